@@ -1,0 +1,1 @@
+"""Speaks to the hardware. Imports nothing else of turtleseek."""

@@ -1,0 +1,1 @@
+"""The Kobuki base: its serial protocol and the link that carries it."""

@@ -1,0 +1,1 @@
+"""Training: one rollout, two update rules."""

@@ -1,0 +1,1 @@
+"""The DRQN in PyTorch, and its export to int8 TFLite."""

@@ -1,0 +1,122 @@
+"""The DRQN: three convolutions, an LSTM and three fully connected layers, with an output for "found"."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from policy.actions import ACTIONS, FORWARD_MPS, TURN_RADPS
+from policy.observation import HEIGHT, MOTION_SIZE, WIDTH
+from sim_train.networks.settings import NetworkSettings
+
+PATCH = 4  # the first convolution's kernel and stride
+PIXEL_SCALE = 1 / 128
+ADVANTAGE_SCALE = 0.05  # one output serves as the actor's logits and, scaled by this, as the advantages of Q
+
+Memory = tuple[Tensor, Tensor]  # the LSTM's h and c, each float32 (batch, memory)
+
+
+class Outputs(NamedTuple):
+    """Each is float32 and starts with (time, batch)."""
+
+    logits: Tensor
+    value: Tensor
+    found: Tensor  # the claim's logit
+    summary: Tensor  # the last hidden layer, for heads that only training uses
+
+    @property
+    def q(self) -> Tensor:
+        """Dueling Q-values. The best action's is the value itself."""
+        return self.value.unsqueeze(-1) + ADVANTAGE_SCALE * (self.logits - self.logits.amax(-1, keepdim=True))
+
+
+class Encoder(nn.Module):
+    """uint8 (batch, height, width, 3 or 4) to features (batch, size), flattened in height, width, channel order."""
+
+    def __init__(self, settings: NetworkSettings, width: int, height: int) -> None:
+        super().__init__()
+        first, second, third = settings.channels
+        self.planes = 4 if settings.depth else 3
+        # A convolution whose stride is its kernel, written as the matrix product that it is, which trains faster.
+        # Its weight is (out, row, column, plane), flattened.
+        self.patches = nn.Linear(PATCH * PATCH * self.planes, first)
+        self.second = nn.Conv2d(first, second, 3, stride=2, padding=1)
+        self.third = nn.Conv2d(second, third, 3, stride=2, padding=1)
+        self.size = third * -(-(height // PATCH) // 4) * -(-(width // PATCH) // 4)
+
+    def forward(self, image: Tensor) -> Tensor:
+        batch, height, width, _ = image.shape
+        tiles = image[..., : self.planes].reshape(batch, height // PATCH, PATCH, width // PATCH, -1).transpose(2, 3)
+        device = image.device.type
+        dtype = torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else torch.float32
+        pixels = tiles.to(dtype, memory_format=torch.contiguous_format).flatten(3).sub_(128)
+        x = functional.linear(pixels, self.patches.weight * PIXEL_SCALE, self.patches.bias).relu_()
+        x = self.second(x.permute(0, 3, 1, 2)).relu_()
+        return self.third(x).relu_().permute(0, 2, 3, 1).flatten(1)
+
+
+class Drqn(nn.Module):
+    motion_scale: Tensor
+
+    def __init__(self, settings: NetworkSettings, width: int = WIDTH, height: int = HEIGHT) -> None:
+        super().__init__()
+        self.settings, self.width, self.height = settings, width, height
+        self.encoder = Encoder(settings, width, height)
+        self.embed = nn.Linear(self.encoder.size, settings.embedding)
+        self.norm = nn.LayerNorm(settings.embedding)
+        # The LSTM's gates, in the order input, forget, cell, output.
+        self.gates_from_view = nn.Linear(settings.embedding, 4 * settings.memory)
+        self.gates_from_motion = nn.Linear(MOTION_SIZE, 4 * settings.memory, bias=False)
+        self.gates_from_memory = nn.Linear(settings.memory, 4 * settings.memory, bias=False)
+        self.hidden = nn.Linear(settings.embedding + settings.memory, settings.hidden)
+        self.head = nn.Linear(settings.hidden, len(ACTIONS) + 1)  # the logits, then the value
+        # The claim looks at the present picture alone, so that a stale memory can never make it.
+        self.claim_hidden = nn.Linear(self.encoder.size, settings.claim_hidden)
+        self.claim = nn.Linear(settings.claim_hidden, 1)
+        self.register_buffer("motion_scale", 1 / torch.tensor([FORWARD_MPS, TURN_RADPS] * 2), persistent=False)
+        self._initialise()
+
+    @torch.no_grad()
+    def _initialise(self) -> None:
+        encoder = self.encoder
+        for layer in (encoder.patches, encoder.second, encoder.third, self.embed, self.hidden, self.claim_hidden):
+            nn.init.kaiming_normal_(layer.weight, nonlinearity="relu")
+        self.head.weight.mul_(0.05)
+        self.head.bias.zero_()
+        self.claim.bias.fill_(-3.0)
+        self.gates_from_view.bias.chunk(4)[1].fill_(1.5)  # start by remembering
+
+    def blank_memory(self, batch: int) -> Memory:
+        h = self.motion_scale.new_zeros(batch, self.settings.memory)
+        return h, torch.zeros_like(h)
+
+    def found(self, features: Tensor) -> Tensor:
+        """The claim's logit (...,) from the encoder's features (..., size)."""
+        return self.claim(self.claim_hidden(features).relu_()).squeeze(-1).float()
+
+    def forward(self, image: Tensor, motion: Tensor, first: Tensor, memory: Memory) -> tuple[Outputs, Memory]:
+        """Runs a sequence: `image` (time, batch, height, width, planes), `motion` (time, batch, 4).
+
+        The memory is cleared before each step where `first` (time, batch) is true.
+        """
+        features = self.encoder(image.flatten(0, 1)).unflatten(0, first.shape)
+        view = self.norm(self.embed(features).float()).relu()
+        gates = self.gates_from_view(view) + self.gates_from_motion(motion * self.motion_scale)
+        h, c = memory
+        recalled = []
+        for step_gates, keep in zip(gates.float(), (~first).unsqueeze(-1).float(), strict=True):
+            h, c = lstm_cell(step_gates, self.gates_from_memory(h * keep).float(), c * keep)
+            recalled.append(h)
+        summary = self.hidden(torch.cat((view, torch.stack(recalled)), -1)).relu_().float()
+        with torch.autocast(image.device.type, enabled=False):  # bf16 is too coarse for the gaps between actions
+            head = self.head(summary)
+        return Outputs(head[..., :-1], head[..., -1], self.found(features), summary), (h, c)
+
+
+def lstm_cell(input_gates: Tensor, memory_gates: Tensor, c: Tensor) -> Memory:
+    if c.is_cuda:  # one kernel in place of eight
+        return torch.ops.aten._thnn_fused_lstm_cell(input_gates, memory_gates, c)[:2]
+    admit, keep, cell, emit = (input_gates + memory_gates).chunk(4, -1)
+    c = keep.sigmoid() * c + admit.sigmoid() * cell.tanh()
+    return emit.sigmoid() * c.tanh(), c

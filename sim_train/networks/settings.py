@@ -1,0 +1,18 @@
+"""The sizes of a network. Free of torch, so that a policy's origin can be read without it."""
+
+from typing import Annotated
+
+from msgspec import Meta
+
+from policy.settings_file import Settings
+
+Width = Annotated[int, Meta(ge=4, le=2048)]
+
+
+class NetworkSettings(Settings, frozen=True):
+    depth: bool = True  # false: the network sees colour alone, though the guard still uses depth
+    channels: tuple[Width, Width, Width] = (48, 64, 96)
+    embedding: Width = 256
+    memory: Width = 384
+    hidden: Width = 256
+    claim_hidden: Width = 64

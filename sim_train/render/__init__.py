@@ -1,0 +1,1 @@
+"""Renderers, which fill a batch of frames with clean colour and depth."""

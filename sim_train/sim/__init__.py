@@ -1,0 +1,1 @@
+"""The robot in an office: motion, sensor, guard, judge and rewards."""

@@ -1,0 +1,1 @@
+"""Offices: what a scene holds and how one is generated."""

@@ -1,0 +1,17 @@
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("quick", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("quick")
+
+REFERENCE_DATA = Path(__file__).parents[2] / "shared" / "reference" / "data"
+
+
+@pytest.fixture(scope="session")
+def reference_data():
+    """Real frames, scans and serial captures, which are kept beside the checkout and not in it."""
+    if not REFERENCE_DATA.is_dir():
+        pytest.skip("the reference data is not beside this checkout")
+    return REFERENCE_DATA
