@@ -1,0 +1,132 @@
+"""Loads a policy file, proves that it computes here what it did at export, and runs it a step at a time."""
+
+import math
+import os
+from pathlib import Path
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from policy.actions import ACTIONS, STEP_S
+from policy.claim import claims
+from policy.errors import InputError
+from policy.file import Manifest, PolicyFile, TensorSpec, read_policy_bytes, sha256, unpack
+from policy.interpreter import Model, next_name
+from policy.observation import MOTION_SIZE
+
+SHIPPED = Path(__file__).parent / "shipped"
+OUTPUTS = {"q": TensorSpec("float32", (len(ACTIONS),)), "found": TensorSpec("float32", (1,))}
+
+Memory = tuple[np.ndarray, ...]  # the manifest's state tensors, in its order, each float32 (1, size)
+
+
+class Decision(NamedTuple):
+    q: np.ndarray  # float32 (9,)
+    action: int  # an index into ACTIONS
+    v_mps: float
+    w_radps: float
+    found_logit: float
+    found: bool
+
+
+class Policy:
+    """Holds no episode's state, so one serves any number of episodes, but only one thread at a time."""
+
+    def __init__(self, data: bytes, path: Path) -> None:
+        """`data` is the file's bytes, and `path` only names it."""
+        contents = unpack(data, path)
+        self.name, self.sha256, self.manifest = path.stem, sha256(data), contents.manifest
+        if mismatch := _mismatch(self.manifest):
+            raise InputError(f"{path}: does not fit this robot: {mismatch}")
+        model = _proven_model(contents, path)
+        self.height, self.width, planes = self.manifest.inputs["image"].shape
+        self.uses_depth = planes == 4
+        self._interpreter = model.interpreter
+        self._image, self._motion, self._q, self._found = (model.index[n] for n in ("image", "motion", "q", "found"))
+        self._state = [model.index[name] for name in self.manifest.state]
+        self._next_state = [model.index[next_name(name)] for name in self.manifest.state]
+
+    def blank_memory(self) -> Memory:
+        return tuple(np.zeros((1, *spec.shape), np.float32) for spec in self.manifest.state.values())
+
+    def step(self, image: np.ndarray, motion: np.ndarray, memory: Memory) -> tuple[Decision, Memory]:
+        """Decides from `image`, uint8 (height, width, 4), and `motion` (4,), as policy.observation defines them."""
+        interpreter = self._interpreter
+        motion = np.asarray(motion, np.float32)
+        interpreter.set_tensor(self._image, image[None] if self.uses_depth else _colour(image)[None])
+        interpreter.set_tensor(self._motion, motion[None])
+        for index, value in zip(self._state, memory, strict=True):
+            interpreter.set_tensor(index, value)
+        interpreter.invoke()
+        q, found_logit = interpreter.get_tensor(self._q)[0], interpreter.get_tensor(self._found).item()
+        memory = tuple([interpreter.get_tensor(index) for index in self._next_state])
+        # Quantizing turns NaN into a number, so finite Q-values say nothing of the motion or the state.
+        if not math.isfinite(found_logit + sum([np.vdot(values, values) for values in (q, motion, *memory)])):
+            raise InputError(f"policy {self.name}: its motion input, outputs or state are not finite")
+        action = int(q.argmax())
+        _, v_mps, w_radps = ACTIONS[action]
+        return Decision(q, action, v_mps, w_radps, found_logit, claims(found_logit)), memory
+
+
+def _colour(image: np.ndarray) -> np.ndarray:
+    return cv2.cvtColor(image, cv2.COLOR_RGBA2RGB)  # many times faster than numpy's copy of a slice
+
+
+def shipped_names() -> list[str]:
+    return sorted(path.stem for path in SHIPPED.glob("*.tflite"))
+
+
+def policy_path(name_or_path: str | Path | None = None) -> Path:
+    """The file of a shipped policy's name, or the path itself. None is the shipped `default`."""
+    given = "default" if name_or_path is None else str(name_or_path)
+    if given in shipped_names():
+        return SHIPPED / f"{given}.tflite"
+    if not os.path.exists(given):
+        raise InputError(f"{given}: no such policy file; the shipped policies are: {', '.join(shipped_names())}")
+    return Path(given)
+
+
+def load_policy(name_or_path: str | Path | None = None) -> Policy:
+    path = policy_path(name_or_path)
+    return Policy(read_policy_bytes(path), path)
+
+
+def _mismatch(manifest: Manifest) -> str | None:
+    if manifest.actions != ACTIONS:
+        return "it was trained with other actions or speeds"
+    if manifest.step_s != STEP_S:
+        return f"it decides every {manifest.step_s} s, not every {STEP_S} s"
+    if manifest.inputs.keys() != {"image", "motion"}:
+        return f"its inputs are {list(manifest.inputs)}, not image and motion"
+    image = manifest.inputs["image"]
+    if image.dtype != "uint8" or image.shape[2:] not in ((3,), (4,)):
+        return f"its image input is {image.dtype} {image.shape}, not uint8 with 3 or 4 planes"
+    if manifest.inputs["motion"] != TensorSpec("float32", (MOTION_SIZE,)):
+        return f"its motion input is not {MOTION_SIZE} floats"
+    if manifest.outputs != OUTPUTS:
+        return f"its outputs are not q ({len(ACTIONS)} floats) and found (one)"
+    return None
+
+
+def _proven_model(contents: PolicyFile, path: Path) -> Model:
+    """A runtime can load a model and still compute it wrongly, without any error, so it is tried first."""
+    manifest, known = contents.manifest, contents.known_answers
+    outputs = manifest.outputs | {next_name(name): spec for name, spec in manifest.state.items()}
+    try:
+        model = Model(contents.model)
+        if (model.inputs, model.outputs) != (manifest.inputs | manifest.state, outputs):
+            raise InputError(f"{path}: the model's tensors are not those of its manifest")
+        answers = model.run_sequence({name: known[name] for name in manifest.inputs}, list(manifest.state))
+        for name, answer in answers.items():
+            miss, allowed = np.abs(answer - known[name]).max(), manifest.tolerances[name]
+            if not miss <= allowed:
+                raise InputError(
+                    f"{path}: fails its known-answer check in this TFLite runtime: "
+                    f"{name} is off by {miss:.3g}, and {allowed:.3g} is allowed"
+                )
+    except KeyError as error:
+        raise InputError(f"{path}: its known-answer check lacks {error}") from error
+    except (ValueError, RuntimeError) as error:
+        raise InputError(f"{path}: this TFLite runtime cannot run it: {' '.join(str(error).split())}") from error
+    return model
