@@ -60,13 +60,14 @@ class Policy:
             interpreter.set_tensor(index, value)
         interpreter.invoke()
         q, found_logit = interpreter.get_tensor(self._q)[0], interpreter.get_tensor(self._found).item()
-        memory = tuple([interpreter.get_tensor(index) for index in self._next_state])
+        next_memory = tuple([interpreter.get_tensor(index) for index in self._next_state])
         # Quantizing turns NaN into a number, so finite Q-values say nothing of the motion or the state.
-        if not math.isfinite(found_logit + sum([np.vdot(values, values) for values in (q, motion, *memory)])):
+        squares = [float(np.vdot(values, values)) for values in (q, motion, *memory, *next_memory)]
+        if not math.isfinite(found_logit + sum(squares)):
             raise InputError(f"policy {self.name}: its motion input, outputs or state are not finite")
         action = int(q.argmax())
         _, v_mps, w_radps = ACTIONS[action]
-        return Decision(q, action, v_mps, w_radps, found_logit, claims(found_logit)), memory
+        return Decision(q, action, v_mps, w_radps, found_logit, claims(found_logit)), next_memory
 
 
 def _colour(image: np.ndarray) -> np.ndarray:

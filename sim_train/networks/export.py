@@ -32,7 +32,8 @@ from sim_train.networks.settings import NetworkSettings
 STATE = ("h", "c")
 CHECK_STEPS = 6
 TOLERANCE_FACTOR = 4  # runtimes round differently, by about as much as int8 differs from float
-SMALLEST_TOLERANCE = 1e-3
+SMALLEST_TOLERANCE = 0.005
+WORST_SHARE, WORST_ERROR = 0.15, 0.02  # a mean error past these is a different network, not rounding
 SMALLEST_CEILING = 0.01  # for a layer that no calibration image excites
 CALIBRATION_BATCH = 64
 SPARE_BYTES = 1 << 20  # biases, scales, the float layers and the manifest
@@ -41,7 +42,13 @@ Layer = tuple[np.ndarray, np.ndarray]  # weight and bias
 
 
 def check_exportable(settings: NetworkSettings, width: int, height: int) -> None:
-    """Refuses a network that could be trained but not exported."""
+    """Refuses a network that could be trained but not exported, by exporting an untrained one in memory."""
+    _check_size(settings, width, height)
+    images = np.random.default_rng(0).integers(0, 256, (CHECK_STEPS, height, width, 4), np.uint8)
+    _convert(_new_network(settings, width, height), images, {})
+
+
+def _check_size(settings: NetworkSettings, width: int, height: int) -> None:
     if min(width, height) < PATCH or width % PATCH or height % PATCH:
         raise InputError(f"a {width}x{height} image cannot be exported: each side must be a multiple of {PATCH}")
     with torch.device("meta"):
@@ -54,19 +61,24 @@ def check_exportable(settings: NetworkSettings, width: int, height: int) -> None
         )
 
 
-@torch.no_grad()
 def export_policy(network: Drqn, path: Path, calibration_images: np.ndarray, origin: dict[str, Any]) -> None:
     """`calibration_images`, uint8 (n, height, width, 4), set the convolutions' ranges: give some hundreds, varied."""
-    check_exportable(network.settings, network.width, network.height)
+    _check_size(network.settings, network.width, network.height)
     shape, expected = calibration_images.shape, (network.height, network.width, 4)
     if calibration_images.dtype != np.uint8 or shape[1:] != expected or not shape[0]:
         raise InputError(f"calibration needs uint8 images of shape {expected}, not {calibration_images.dtype} {shape}")
+    write_policy_file(path, _convert(network, calibration_images, origin))
+
+
+@torch.no_grad()
+def _convert(network: Drqn, calibration_images: np.ndarray, origin: dict[str, Any]) -> PolicyFile:
     weights = {name: weight.cpu().half().contiguous() for name, weight in network.state_dict().items()}
     for name, weight in weights.items():
         if not weight.isfinite().all():
             raise InputError(f"cannot export: {name} is not finite, or too large for float16; training has diverged")
     # Quantizing the rounded weights makes the model exactly the one that the file's own weights export to.
-    rounded = _network_from(network.settings, network.width, network.height, weights)
+    rounded = _new_network(network.settings, network.width, network.height)
+    rounded.load_state_dict(weights)
     flatbuffer = _build(rounded, _ceilings(rounded, calibration_images))
 
     model = Model(flatbuffer)
@@ -84,7 +96,7 @@ def export_policy(network: Drqn, path: Path, calibration_images: np.ndarray, ori
         network=msgspec.to_builtins(network.settings),
         origin=origin,
     )
-    write_policy_file(path, PolicyFile(flatbuffer, manifest, safetensors.torch.save(weights), probe | answers))
+    return PolicyFile(flatbuffer, manifest, safetensors.torch.save(weights), probe | answers)
 
 
 def load_network(name_or_path: str | Path | None) -> Drqn:
@@ -94,8 +106,10 @@ def load_network(name_or_path: str | Path | None) -> Drqn:
     try:
         settings = msgspec.convert(contents.manifest.network, NetworkSettings)
         height, width, _ = contents.manifest.inputs["image"].shape
-        check_exportable(settings, width, height)
-        return _network_from(settings, width, height, safetensors.torch.load(contents.weights))
+        _check_size(settings, width, height)
+        network = _new_network(settings, width, height)
+        network.load_state_dict(safetensors.torch.load(contents.weights))
+        return network
     except (KeyError, ValueError, RuntimeError, safetensors.SafetensorError) as error:
         raise InputError(f"{path}: its weights do not fit this network: {' '.join(str(error).split())}") from error
 
@@ -111,11 +125,10 @@ def float_answers(network: Drqn, images: np.ndarray, motions: np.ndarray) -> Arr
     return {name: torch.cat(values).numpy() for name, values in zip(names, zip(*steps, strict=True), strict=True)}
 
 
-def _network_from(settings: NetworkSettings, width: int, height: int, weights: dict[str, torch.Tensor]) -> Drqn:
+def _new_network(settings: NetworkSettings, width: int, height: int) -> Drqn:
     with torch.random.fork_rng(devices=[]):  # an export in mid-training must not change the run
-        network = Drqn(settings, width, height)
-    network.load_state_dict(weights)
-    return network
+        torch.default_generator.manual_seed(0)
+        return Drqn(settings, width, height)
 
 
 def _probe(network: Drqn, images: np.ndarray) -> Arrays:
@@ -128,10 +141,16 @@ def _probe(network: Drqn, images: np.ndarray) -> Arrays:
 
 
 def _tolerances(answers: Arrays, exact: Arrays) -> dict[str, float]:
-    return {
-        name: TOLERANCE_FACTOR * float(np.abs(answer - exact[name]).max()) + SMALLEST_TOLERANCE
-        for name, answer in answers.items()
-    }
+    tolerances = {}
+    for name, answer in answers.items():
+        error, size = np.abs(answer - exact[name]), float(np.abs(exact[name]).mean())
+        if not error.mean() <= WORST_SHARE * size + WORST_ERROR:
+            raise InputError(
+                f"cannot export: the int8 model's {name} is off by {error.mean():.2g} in {size:.2g}; "
+                "a change to Drqn needs its counterpart in sim_train/networks/export.py"
+            )
+        tolerances[name] = TOLERANCE_FACTOR * float(error.max()) + SMALLEST_TOLERANCE * (1 + size)
+    return tolerances
 
 
 def _ceilings(network: Drqn, images: np.ndarray) -> list[float]:

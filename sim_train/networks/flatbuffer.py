@@ -11,14 +11,14 @@ from ai_edge_litert import schema_py_generated as schema
 
 Op = schema.BuiltinOperator
 OP_VERSIONS = {Op.CONV_2D: 3, Op.FULLY_CONNECTED: 9, Op.DEQUANTIZE: 2, Op.PAD: 2}
-SMALLEST_SCALE = 1e-6  # keeps the bias of a dead unit, which is divided by its scale, within int32
+SMALLEST_SCALE = 1e-6  # for a row of zeros
 ALIGNMENT = 16
 
 
-def quantize_rows(weight: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def quantize_rows(weight: np.ndarray, least_scales: Any = 0) -> tuple[np.ndarray, np.ndarray]:
     """int8 weights, and the float32 scale of each output's row."""
     rows = weight.reshape(len(weight), -1)
-    scales = np.maximum(np.abs(rows).max(1) / 127, SMALLEST_SCALE).astype(np.float32)
+    scales = np.maximum(np.abs(rows).max(1) / 127, least_scales).clip(SMALLEST_SCALE).astype(np.float32)
     return np.round(rows / scales[:, None]).astype(np.int8).reshape(weight.shape), scales
 
 
@@ -113,12 +113,13 @@ class Graph:
 
     def convolve(self, x: int, weight: np.ndarray, bias: np.ndarray, stride: tuple[int, int], ceiling: float) -> int:
         """An int8 convolution and ReLU whose output spans 0 to `ceiling`. `weight` is (out, row, column, in)."""
-        levels, scales = quantize_rows(weight)
-        bias_scales = scales * np.float32(self._tensors[x].quantization.scale[0])
+        input_scale = np.float32(self._tensors[x].quantization.scale[0])
+        levels, scales = quantize_rows(weight, np.abs(bias) / input_scale / 2**30)  # so that the bias fits int32
+        bias_scales = scales * input_scale
         inputs = [
             x,
             self.constant(levels, scales),
-            self.constant(np.round(bias / bias_scales).clip(-(2**30), 2**30).astype(np.int32), bias_scales),
+            self.constant(np.round(bias / bias_scales).astype(np.int32), bias_scales),
         ]
         size = [(self.shape(x)[axis] - weight.shape[axis]) // stride[axis - 1] + 1 for axis in (1, 2)]
         output = self.tensor((1, *size, len(weight)), "int8", ceiling / 255, -128)

@@ -6,6 +6,11 @@ import typer
 
 from drivers.errors import DeviceError
 from policy.errors import InputError
+from tools.cli import bench
+
+EXTRAS = {"torch": "train", "tensorboard": "train", "mujoco": "mujoco"} | dict.fromkeys(
+    ("onnx", "onnxruntime", "miniworld", "sb3_contrib", "vizdoom"), "bench"
+)
 
 app = typer.Typer(
     help="A TurtleBot 2 searches an office that it has never seen.",
@@ -14,6 +19,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.add_typer(bench.app, name="bench")
 
 
 def main() -> None:
@@ -21,3 +27,7 @@ def main() -> None:
         app()
     except (InputError, DeviceError, OSError) as error:
         sys.exit(f"turtleseek: {error}")
+    except ModuleNotFoundError as error:
+        if error.name not in EXTRAS:
+            raise
+        sys.exit(f"turtleseek: this needs {error.name}; in the checkout, run: pip install '.[{EXTRAS[error.name]}]'")

@@ -1,0 +1,52 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from policy.runtime import policy_path, shipped_names
+from sim_train.networks.export import float_answers, load_network
+from sim_train.networks.settings import NetworkSettings
+from tests.policies import drifting_episode, export, random_network
+
+ROOT = Path(__file__).parents[2]
+PYTHONS = {"ai_edge_litert": Path(sys.executable), "tflite_runtime": ROOT / ".venv-tflite/bin/python"}
+UNTRAINED = {"untrained": NetworkSettings(), "untrained-colour": NetworkSettings(depth=False)}
+
+
+def episodes_for(policy_file):
+    """Whole episodes for a policy of 80x60, each a pair of images (steps, 60, 80, 4) and motions (steps, 4)."""
+    return [drifting_episode(600, seed=seed) for seed in range(2)]
+
+
+@pytest.fixture(scope="module", params=[*UNTRAINED, *shipped_names()])
+def case(request, tmp_path_factory):
+    """A policy file, a file of episodes, and PyTorch's answers over them."""
+    folder = tmp_path_factory.mktemp(request.param)
+    if request.param in UNTRAINED:
+        network = random_network(UNTRAINED[request.param])
+        path = export(network, folder / "policy.tflite")
+    else:
+        network, path = load_network(request.param), policy_path(request.param)
+    episodes = episodes_for(path)
+    images, motions = map(np.concatenate, zip(*episodes, strict=True))
+    first = np.concatenate([np.arange(len(episode[0])) == 0 for episode in episodes])
+    np.savez(folder / "episodes.npz", image=images, motion=motions, first=first)
+    answers = [float_answers(network, *episode) for episode in episodes]
+    return path, folder / "episodes.npz", {key: np.concatenate([a[key] for a in answers]) for key in ("q", "found")}
+
+
+@pytest.mark.parametrize("runtime", PYTHONS)
+def test_the_runtime_agrees_with_pytorch_over_whole_episodes(case, runtime, tmp_path):
+    if not PYTHONS[runtime].exists():
+        pytest.skip("`make test` installs tflite-runtime, on Linux with Python 3.10 or 3.11")
+    path, episodes, exact = case
+    command = [PYTHONS[runtime], "-m", "tests.policy.replay", path, episodes, tmp_path / "out.npz"]
+    run = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
+    assert (run.returncode, run.stderr) == (0, "")
+    replayed, best = np.load(tmp_path / "out.npz"), exact["q"].argmax(1)
+    assert replayed["runtime"] == runtime
+    assert np.bincount(best).max() < 0.9 * len(best), "agreeing on one action for ever would prove nothing"
+    assert np.mean(replayed["action"] == best) >= 0.97
+    assert np.abs(replayed["found"] - exact["found"][:, 0]).mean() < 0.1
