@@ -52,22 +52,21 @@ class Policy:
 
     def step(self, image: np.ndarray, motion: np.ndarray, memory: Memory) -> tuple[Decision, Memory]:
         """Decides from `image`, uint8 (height, width, 4), and `motion` (4,), as policy.observation defines them."""
-        interpreter = self._interpreter
-        motion = np.asarray(motion, np.float32)
-        interpreter.set_tensor(self._image, image[None] if self.uses_depth else _colour(image)[None])
-        interpreter.set_tensor(self._motion, motion[None])
+        put, get = self._interpreter.set_tensor, self._interpreter.get_tensor
+        motion = np.ascontiguousarray(motion, np.float32)[None]
+        put(self._image, (image if self.uses_depth else _colour(image))[None])
+        put(self._motion, motion)
         for index, value in zip(self._state, memory, strict=True):
-            interpreter.set_tensor(index, value)
-        interpreter.invoke()
-        q, found_logit = interpreter.get_tensor(self._q)[0], interpreter.get_tensor(self._found).item()
-        next_memory = tuple([interpreter.get_tensor(index) for index in self._next_state])
+            put(index, value)
+        self._interpreter.invoke()
+        q, found_logit, next_memory = get(self._q), get(self._found).item(), tuple(map(get, self._next_state))
         # Quantizing turns NaN into a number, so finite Q-values say nothing of the motion or the state.
-        squares = [float(np.vdot(values, values)) for values in (q, motion, *memory, *next_memory)]
-        if not math.isfinite(found_logit + sum(squares)):
+        numbers = np.frombuffer(b"".join((q, motion, *memory, *next_memory)), np.float32)  # np.concatenate, but faster
+        if not math.isfinite(found_logit + float(numbers.dot(numbers))):
             raise InputError(f"policy {self.name}: its motion input, outputs or state are not finite")
         action = int(q.argmax())
         _, v_mps, w_radps = ACTIONS[action]
-        return Decision(q, action, v_mps, w_radps, found_logit, claims(found_logit)), next_memory
+        return Decision(q[0], action, v_mps, w_radps, found_logit, claims(found_logit)), next_memory
 
 
 def _colour(image: np.ndarray) -> np.ndarray:

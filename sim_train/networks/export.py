@@ -154,7 +154,7 @@ def _tolerances(answers: Arrays, exact: Arrays) -> dict[str, float]:
 
 
 def _ceilings(network: Drqn, images: np.ndarray) -> list[float]:
-    """The largest output of each convolution. Clipping rare peaks costs more than the finer steps gain."""
+    """The largest output of each convolution. The true maximum, since a rare peak may be the target."""
     encoder, peaks = copy.deepcopy(network.encoder), []
     for layer in (encoder.second, encoder.third):
         layer.register_forward_pre_hook(lambda _, inputs: peaks.append(inputs[0].max().item()))
@@ -197,7 +197,8 @@ def _build(network: Drqn, ceilings: list[float]) -> bytes:
 def _encode(graph: Graph, network: Drqn, layers: list[Layer], ceilings: list[float]) -> int:
     shape = (1, network.height, network.width, network.encoder.planes)
     image = graph.input("image", graph.tensor(shape, "uint8", PIXEL_SCALE, 128))
-    x = graph.op(Op.QUANTIZE, [image], graph.tensor(shape, "int8", PIXEL_SCALE))  # only subtracts 128
+    # Subtracts 128, exactly. By way of float it is vectorized; straight from uint8 it takes a quarter of the step.
+    x = graph.op(Op.QUANTIZE, [graph.unary(Op.DEQUANTIZE, image)], graph.tensor(shape, "int8", PIXEL_SCALE))
     # A patch's row is taken as one pixel of many channels: the kernels are slow on three or four.
     x = graph.reshape(x, (1, network.height, network.width // PATCH, PATCH * network.encoder.planes))
     weight, bias = layers[0]
