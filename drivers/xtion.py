@@ -5,6 +5,7 @@ camera at a time, before starting threads, and in a child process if anything ha
 """
 
 import math
+import mmap
 import os
 import time
 from contextlib import ExitStack, suppress
@@ -22,6 +23,8 @@ HEIGHT = 240
 FPS = 30
 LIBRARY = "libOpenNI2.so"
 SYSTEM_LIBRARY = "libOpenNI2.so.0"  # the short name comes only with Debian's -dev package
+ONI_MAGIC = b"NI10"
+END_RECORD = b"NIR\0\x0b\0\0\0"  # how the last record of a whole .oni file begins
 MAX_SKEW_S = 0.02  # over half a frame: the two pictures are not of the same moment
 MAX_CLOCK_DRIFT = 1e-3  # far more than two crystals differ
 
@@ -90,6 +93,7 @@ class _Stream:
         if mode.pixelFormat != pixel_format:
             raise DeviceError(f"the {name} stream is not in {'millimetres' if self._is_depth else 'RGB888'}")
         self.shape = (mode.resolutionY, mode.resolutionX)
+        self.fps = mode.fps
 
     def wait(self, deadline_s: float) -> bool:
         """Whether a frame came in time. Reading without one would block for ever."""
@@ -117,7 +121,7 @@ class Xtion:
     """Registered, unmirrored colour and depth. Every failure is a DeviceError.
 
     `source` is a device URI, an .oni file, or None for whichever camera is plugged in. A camera gives 320x240;
-    a recording keeps its own size and pace, and repeats. `library_dir` holds a private OpenNI2, and defaults to
+    a recording keeps its size, skips nothing and repeats. `library_dir` holds a private OpenNI2, and defaults to
     OpenNI2's own variable OPENNI2_REDIST, then to the system's library.
     """
 
@@ -126,7 +130,8 @@ class Xtion:
         with ExitStack() as undo:
             undo.callback(openni2.unload)  # closes the streams, then the device; the next opening looks afresh
             undo.callback(time.sleep, 0.05)  # closing while a stopped stream's thread is still at work can crash
-            self._device = _open_device(source)
+            is_recording = source and (source.lower().endswith(".oni") or os.path.isfile(source))
+            self._device = _open_recording(source, undo) if source and is_recording else _open_camera(source)
             try:
                 self._depth = _Stream(self._device, openni2.SENSOR_DEPTH, "depth")
                 self._colour = _Stream(self._device, openni2.SENSOR_COLOR, "colour")
@@ -139,6 +144,8 @@ class Xtion:
             except OpenNIError as error:
                 raise DeviceError(f"cannot start {source or 'the camera'}: {_reason(error)}") from error
             self._undo = undo.pop_all()
+        self._pace_s = 1 / (self._depth.fps or FPS) if is_recording else 0.0
+        self._due_s = 0.0
 
     def __enter__(self) -> "Xtion":
         return self
@@ -148,7 +155,12 @@ class Xtion:
 
     def read(self, timeout_s: float) -> Frame | None:
         """The newest pair not yet read, or None. An unplugged camera only ever gives None: close it and open anew."""
-        deadline_s = time.monotonic() + timeout_s
+        now_s = time.monotonic()
+        deadline_s = now_s + timeout_s
+        if now_s < self._due_s:
+            time.sleep(min(self._due_s - now_s, timeout_s))
+            if deadline_s < self._due_s:
+                return None
         try:
             if not (self._depth.wait(deadline_s) and self._colour.wait(deadline_s)):
                 return None
@@ -159,24 +171,46 @@ class Xtion:
                 colour = self._colour.read()
         except OpenNIError as error:
             raise DeviceError(f"cannot read the camera: {_reason(error)}") from error
+        self._due_s = max(self._due_s, now_s) + self._pace_s
         return Frame(colour.pixels, depth.pixels, min(depth.captured_s, colour.captured_s))
 
     def close(self) -> None:
         self._undo.close()
 
 
-def _open_device(source: str | None) -> openni2.Device:
-    is_recording = source is not None and source.lower().endswith(".oni")
-    if source and is_recording and not os.path.isfile(source):
-        raise DeviceError(f"there is no recording {source}")
-    if not source and not openni2.Device.enumerate_uris():
+def _open_camera(uri: str | None) -> openni2.Device:
+    if not uri and not openni2.Device.enumerate_uris():
         raise DeviceError("no camera found; plug in the Xtion, in a USB 2 port if there is one")
+    if uri and not (uri.isascii() and len(uri) < 256):  # the library would crash
+        raise DeviceError(f"{uri} is neither a camera's URI nor an .oni recording")
     try:
-        return openni2.Device(os.fsencode(source) if source else None)
+        return openni2.Device(uri.encode() if uri else None)
     except OpenNIError as error:
-        if is_recording:
-            raise DeviceError(f"cannot play {source}: it is cut short, unreadable or not an .oni recording") from error
-        raise DeviceError(f"cannot open the camera{f' {source}' if source else ''}: {_reason(error)}") from error
+        raise DeviceError(f"cannot open the camera{f' {uri}' if uri else ''}: {_reason(error)}") from error
+
+
+def _open_recording(path: str, undo: ExitStack) -> openni2.Device:
+    if not os.path.isfile(path):
+        raise DeviceError(f"there is no recording {path}")
+    try:
+        file = undo.enter_context(open(path, "rb"))  # noqa: SIM115
+    except OSError as error:
+        raise DeviceError(f"cannot read {path}: {error.strerror}") from error
+    damaged = DeviceError(f"cannot play {path}: it is cut short or not an .oni recording")
+    if file.read(len(ONI_MAGIC)) != ONI_MAGIC:
+        raise damaged
+    with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+        # The library would play up to a cut and fall silent. Its own recorder pads the file after the last record.
+        if content.rfind(END_RECORD) < 0:
+            raise damaged
+    try:
+        # By descriptor, because the library crashes on a name that is not ASCII.
+        device = openni2.Device(b"/proc/self/fd/%d" % file.fileno())
+    except OpenNIError as error:
+        raise damaged from error
+    # One frame for each request. Left to run by itself, the player mixes up pairs where it starts over.
+    device.playback.speed = -1.0
+    return device
 
 
 def _reason(error: OpenNIError) -> str:
