@@ -82,6 +82,8 @@ class OpenNICamera:
             feed.write(FEED_HEADER.pack(round((time.monotonic() - self._started_s) * 1e6), width, height))
             feed.write(np.ascontiguousarray(depth_mm, np.uint16).data)
             feed.write(np.ascontiguousarray(rgb, np.uint8).data)
+            feed.flush()
+            fcntl.flock(feed, fcntl.LOCK_UN)  # closing would release it only after waking the driver
 
     def stall(self) -> None:
         """The camera stays listed, but sends nothing until `plug_in`."""
