@@ -53,7 +53,7 @@ class Policy:
     def step(self, image: np.ndarray, motion: np.ndarray, memory: Memory) -> tuple[Decision, Memory]:
         """Decides from `image`, uint8 (height, width, 4), and `motion` (4,), as policy.observation defines them."""
         put, get = self._interpreter.set_tensor, self._interpreter.get_tensor
-        motion = np.ascontiguousarray(motion, np.float32)[None]
+        motion = np.asarray(motion, np.float32)[None]
         put(self._image, (image if self.uses_depth else _colour(image))[None])
         put(self._motion, motion)
         for index, value in zip(self._state, memory, strict=True):
@@ -61,7 +61,7 @@ class Policy:
         self._interpreter.invoke()
         q, found_logit, next_memory = get(self._q), get(self._found).item(), tuple(map(get, self._next_state))
         # Quantizing turns NaN into a number, so finite Q-values say nothing of the motion or the state.
-        numbers = np.frombuffer(b"".join((q, motion, *memory, *next_memory)), np.float32)  # np.concatenate, but faster
+        numbers = np.concatenate((q, motion, *memory, *next_memory), axis=None)
         if not math.isfinite(found_logit + float(numbers.dot(numbers))):
             raise InputError(f"policy {self.name}: its motion input, outputs or state are not finite")
         action = int(q.argmax())
