@@ -1,0 +1,100 @@
+"""What the robot is doing and why. Only a `start` or button B0 takes it from standing still to moving."""
+
+import math
+from enum import Enum
+from typing import NamedTuple
+
+from policy.episode import Outcome
+from robot.reflexes import Hazard, Trip
+
+BUTTON_REST_S = 1.0  # so that a finger that stops the robot with B0, and trembles, does not start it again
+BUTTON_KEEPS_S = 0.5  # a press made while the daemon was still starting must not move the robot later
+SAME_SPOT_M = 0.5
+COLLISIONS_IN_ONE_SPOT = 3
+COLLISIONS = {Hazard.CLIFF: Outcome.CLIFF, Hazard.BUMP: Outcome.BUMP, Hazard.STALL: Outcome.STALL}
+
+
+class Mode(str, Enum):
+    WAITING = "waiting"  # unfit to drive
+    READY = "ready"
+    SEARCHING = "searching"
+    BACKING_OFF = "backing_off"
+    TURNING_AWAY = "turning_away"
+    FOUND = "found"
+    PAUSED = "paused"  # gave up, and needs a person
+
+
+MOVING = (Mode.SEARCHING, Mode.BACKING_OFF, Mode.TURNING_AWAY)
+
+
+class Request(str, Enum):
+    START = "start"
+    STOP = "stop"
+
+
+class State(NamedTuple):
+    mode: Mode = Mode.WAITING
+    reason: str = "starting"
+    since_s: float = -math.inf
+    collisions: tuple[Trip, ...] = ()  # those in and round the spot of the last one, which comes last
+
+
+class Inputs(NamedTuple):
+    request: Request | None
+    trips: dict[Hazard, Trip]  # the new ones
+    unfit: str
+    blocked: str
+
+
+def step(state: State, inputs: Inputs, now_s: float) -> tuple[State, Outcome | None]:
+    """Answers the outside world. The outcome is that of the episode, if one was running and this ends it."""
+    if state.mode not in MOVING:
+        return _standing(state, inputs, now_s), None
+    if Hazard.LIFTED in inputs.trips:
+        return State(Mode.WAITING, "lifted", now_s), Outcome.LIFTED
+    if inputs.request == Request.STOP or inputs.trips.keys() & {Hazard.BUTTON, Hazard.BUTTON_B0}:
+        return State(Mode.READY, "stopped", now_s), Outcome.STOPPED
+    if inputs.unfit:
+        return State(Mode.WAITING, inputs.unfit, now_s), Outcome.FAULT
+    if state.mode == Mode.SEARCHING:
+        for hazard, outcome in COLLISIONS.items():
+            if trip := inputs.trips.get(hazard):
+                return _collided(state, hazard, trip, now_s), outcome
+    elif Hazard.STALL in inputs.trips:  # bumper and cliff flags now are echoes of what it is getting away from
+        if state.mode == Mode.BACKING_OFF:
+            return after_backing_off(state, False, now_s), None
+        return after_turning_away(state, "could not turn away", now_s), None
+    return state, None
+
+
+def _standing(state: State, inputs: Inputs, now_s: float) -> State:
+    if inputs.unfit:
+        return state if state[:2] == (Mode.WAITING, inputs.unfit) else State(Mode.WAITING, inputs.unfit, now_s)
+    press = inputs.trips.get(Hazard.BUTTON_B0)
+    button = press and now_s - press.time_s < BUTTON_KEEPS_S and now_s - state.since_s > BUTTON_REST_S
+    if (button or inputs.request == Request.START) and inputs.request != Request.STOP:
+        return State(Mode.PAUSED if inputs.blocked else Mode.SEARCHING, inputs.blocked, now_s)
+    return State(Mode.READY, "", state.since_s) if state.mode == Mode.WAITING else state
+
+
+def _collided(state: State, hazard: Hazard, trip: Trip, now_s: float) -> State:
+    near = (*(old for old in state.collisions if math.dist(old.pose[:2], trip.pose[:2]) < SAME_SPOT_M), trip)
+    if len(near) >= COLLISIONS_IN_ONE_SPOT:
+        return State(Mode.PAUSED, f"stuck: {len(near)} collisions in one spot", now_s)
+    backing = abs(trip.bearing_rad) < math.pi / 2
+    return State(Mode.BACKING_OFF if backing else Mode.TURNING_AWAY, hazard.value, now_s, near)
+
+
+def after_search(outcome: Outcome, reason: str, now_s: float) -> State:
+    """The search has ended by itself: with a claim, with its last step, or with a fault in the policy."""
+    return State({Outcome.FOUND: Mode.FOUND, Outcome.TIMEOUT: Mode.READY}.get(outcome, Mode.PAUSED), reason, now_s)
+
+
+def after_backing_off(state: State, retraced: bool, now_s: float) -> State:
+    if state.reason == Hazard.CLIFF.value and not retraced:
+        return State(Mode.PAUSED, "at the edge of a drop, with no path to retrace", now_s)
+    return state._replace(mode=Mode.TURNING_AWAY, since_s=now_s)
+
+
+def after_turning_away(state: State, trouble: str, now_s: float) -> State:
+    return State(Mode.PAUSED if trouble else Mode.SEARCHING, trouble, now_s, state.collisions)

@@ -1,0 +1,88 @@
+"""The Unix socket by which `start`, `stop` and `status` reach a daemon: one datagram each way."""
+
+import os
+import socket
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+import msgspec
+
+from policy.errors import InputError
+from robot.status import Status
+
+NAME = "control.sock"
+PATIENCE_S = 10.0  # a daemon that is starting answers once its devices are up
+MAX_BYTES = 1 << 15
+
+Word = Literal["start", "stop", "status", "reload"]
+
+
+class Question(NamedTuple):
+    word: Word
+    expires_s: float  # when the asker gives up, on the monotonic clock
+
+
+@contextmanager
+def _address(state_dir: Path) -> Iterator[str]:
+    """A short name for the socket, since an address may hold only 107 bytes."""
+    folder = os.open(state_dir, os.O_PATH | os.O_DIRECTORY)
+    try:
+        yield f"/proc/self/fd/{folder}/{NAME}"
+    finally:
+        os.close(folder)
+
+
+class ControlSocket:
+    """The daemon's end, open to its user and group alone. It never blocks. Claim the state folder first."""
+
+    def __init__(self, state_dir: Path) -> None:
+        self._path = state_dir / NAME
+        self._path.unlink(missing_ok=True)
+        self.socket = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM | socket.SOCK_NONBLOCK)
+        umask = os.umask(0o117)
+        try:
+            with _address(state_dir) as address:
+                self.socket.bind(address)
+        finally:
+            os.umask(umask)
+
+    def receive(self, now_s: float) -> tuple[Word, bytes] | None:
+        """The next word, and whom to answer. A `start` whose sender has given up must not move the robot later."""
+        with suppress(BlockingIOError, msgspec.MsgspecError):
+            data, sender = self.socket.recvfrom(MAX_BYTES)
+            question = msgspec.json.decode(data, type=Question)
+            if question.word == "stop" or now_s < question.expires_s:
+                return question.word, sender
+        return None
+
+    def answer(self, sender: bytes | None, answer: Status | str) -> None:
+        if sender:
+            with suppress(OSError):
+                self.socket.sendto(msgspec.json.encode(answer), sender)
+
+    def close(self) -> None:
+        self._path.unlink(missing_ok=True)
+        self.socket.close()
+
+
+def ask(state_dir: Path, word: Word) -> Status:
+    """Raises InputError if there is no daemon, or if it refuses."""
+    try:
+        with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as client, _address(state_dir) as address:
+            client.bind("")  # the kernel picks a name to which the answer can be sent
+            client.settimeout(PATIENCE_S)
+            client.connect(address)
+            client.send(msgspec.json.encode(Question(word, time.monotonic() + PATIENCE_S)))
+            answer = msgspec.json.decode(client.recv(MAX_BYTES), type=Status | str)
+    except PermissionError as error:
+        raise InputError(f"no permission to control the daemon in {state_dir}; join its group") from error
+    except TimeoutError as error:
+        raise InputError(f"the daemon in {state_dir} did not answer within {PATIENCE_S:g} s") from error
+    except OSError as error:
+        raise InputError(f"no daemon is running in {state_dir}; begin with `turtleseek run`") from error
+    if isinstance(answer, str):
+        raise InputError(answer)
+    return answer

@@ -1,0 +1,161 @@
+"""`turtleseek run` as real processes, on a pseudo-terminal with the emulated robot behind it."""
+
+import json
+import os
+import signal
+import stat
+import subprocess
+import sys
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+import torch
+
+from drivers.kobuki.commands import STOP
+from policy.episode import Outcome
+from policy.errors import InputError
+from policy.record import read_episode
+from robot.modes import Request
+from robot.settings import RobotSettings
+from tests.policies import export, random_network
+from tests.robot.room import ACTION_INDEX, Room
+from tools.emulator import firmware
+from tools.emulator.real_time import Emulator, RealTime
+from tools.emulator.turtlebot import TurtleBot
+
+
+@pytest.fixture(scope="module")
+def forward_policy(tmp_path_factory):
+    network = random_network()
+    with torch.no_grad():
+        network.head.weight.mul_(0.001)
+        network.head.bias.zero_()[ACTION_INDEX["forward"]] = 1.0
+    return str(export(network, tmp_path_factory.mktemp("policy") / "forward.tflite"))
+
+
+@pytest.fixture
+def stack(monkeypatch):
+    monkeypatch.setattr(firmware, "TIMEOUT_MS", 10**9)  # so that any stop is the daemon's doing
+    with ExitStack() as undo:
+        yield undo
+
+
+@pytest.fixture
+def emulator(stack):
+    return Emulator(TurtleBot(Room()), False, stack)
+
+
+def until(emulator, condition):
+    for _ in range(400):
+        if condition():
+            return
+        emulator.run(0.05)
+    pytest.fail("it never happened")
+
+
+def driving(emulator):
+    return any(emulator.turtlebot.firmware.wheel_targets_mps)
+
+
+def command(emulator, *arguments):
+    words = [sys.executable, "-m", "tools.cli", *map(str, arguments)]
+    with subprocess.Popen(words, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+        try:
+            until(emulator, lambda: process.poll() is not None)
+        finally:
+            process.kill()
+        return process.returncode, *process.communicate()
+
+
+def child(daemon, name):
+    children = Path(f"/proc/{daemon.process.pid}/task/{daemon.process.pid}/children").read_text().split()
+    (pid,) = (int(pid) for pid in children if f".{name}\0" in Path(f"/proc/{pid}/cmdline").read_text())
+    return pid
+
+
+def gone(pid):
+    status = Path(f"/proc/{pid}/status")
+    return not status.exists() or "zombie" in status.read_text()
+
+
+def set_going(emulator, daemon):
+    until(emulator, lambda: daemon.status().state == "ready")
+    assert not driving(emulator)
+    daemon.request(Request.START)
+    until(emulator, lambda: driving(emulator))
+
+
+def test_start_stop_and_status_control_a_daemon_that_otherwise_stands_still(emulator, stack, forward_policy, tmp_path):
+    folder = tmp_path / ("deep" * 40)
+    daemon = RealTime(emulator, RobotSettings(policy=forward_policy), folder, stack)
+
+    def tell(word):
+        return json.loads(command(emulator, word, "--state-dir", folder, "--json")[1])
+
+    assert {"state": "ready", "policy": "forward", "episodes": 0}.items() <= tell("status").items()
+    assert emulator.turtlebot.body.pose == (0, 0, 0)
+    assert not (folder / "control.sock").stat().st_mode & stat.S_IRWXO and not folder.stat().st_mode & stat.S_IRWXO
+    assert "another turtleseek" in command(emulator, "run", "--policy", forward_policy, "--state-dir", folder)[2]
+    assert tell("start")["state"] == "searching"
+    until(emulator, lambda: emulator.turtlebot.body.pose[0] > 0.1)
+    with pytest.raises(InputError, match="stop the robot"):
+        daemon.configure(RobotSettings(max_steps=1))
+    assert tell("stop")["state"] == "ready"
+    until(emulator, lambda: not driving(emulator) and daemon.status().episodes == 1)
+    emulator.turtlebot.overrides = {"charger": 6}
+    refusal = command(emulator, "start", "--state-dir", folder)
+    assert refusal == (1, "", "turtleseek: cannot start: on the charger\n")
+
+
+def test_it_stops_and_recovers_whichever_child_dies_or_freezes(emulator, stack, forward_policy, tmp_path):
+    daemon = RealTime(emulator, RobotSettings(policy=forward_policy), tmp_path, stack)
+    for name, blow in (("base", signal.SIGKILL), ("base", signal.SIGSTOP), ("camera", signal.SIGSTOP)):
+        set_going(emulator, daemon)
+        os.kill(child(daemon, name), blow)
+        until(emulator, lambda: daemon.status().state == "waiting")
+        until(emulator, lambda: not driving(emulator))
+        assert daemon.status().last_outcome == "fault"
+
+
+@pytest.mark.parametrize("blow", [signal.SIGTERM, signal.SIGKILL, signal.SIGSTOP])
+def test_the_wheels_stop_whatever_befalls_the_parent(emulator, stack, forward_policy, tmp_path, blow):
+    daemon = RealTime(emulator, RobotSettings(policy=forward_policy), tmp_path, stack)
+    set_going(emulator, daemon)
+    children = child(daemon, "base"), child(daemon, "camera")
+    daemon.process.send_signal(blow)
+    until(emulator, lambda: not driving(emulator))
+    if blow == signal.SIGTERM:
+        until(emulator, lambda: daemon.process.poll() == 0)
+        assert read_episode(next(tmp_path.glob("episodes/*.mcap"))).ending.outcome == Outcome.STOPPED
+    daemon.process.kill()
+    until(emulator, lambda: all(map(gone, children)))
+
+
+@pytest.mark.parametrize(
+    ("settings", "options", "cause"),
+    [
+        ("", ["--port", "{folder}/ttyUSB9"], "there is no serial port"),
+        ("", ["--camera", "emulated:{folder}/none"], "there is no camera"),
+        ("", ["--camera", "{folder}/none.oni"], "none.oni"),
+        ("", ["--policy", "{folder}/robot.toml"], "robot.toml"),
+        ("[guard]\ncamera_hieght_m = 0.3", [], "camera_hieght_m"),
+        ("max_steps = -1", [], "max_steps"),
+    ],
+)
+def test_bad_input_gets_one_line_and_the_wheels_never_move(
+    emulator, forward_policy, tmp_path, settings, options, cause
+):
+    heard, receive = bytearray(), emulator.turtlebot.firmware.receive
+    emulator.turtlebot.firmware.receive = lambda data: (heard.extend(data), receive(data))
+    (config := tmp_path / "robot.toml").write_text(settings)
+    usual = ["--port", emulator.port, "--camera", emulator.camera_uri, "--policy", forward_policy, "--config", config]
+    options = [option.format(folder=tmp_path) for option in options]
+    status, out, error = command(emulator, "run", "--start", "--state-dir", tmp_path, *usual, *options)
+    assert (status, out, error.count("\n")) == (1, "", 1) and cause in error
+    assert not heard.replace(STOP, b"")
+
+
+def test_status_without_a_daemon_says_so(emulator, tmp_path):
+    status, _, error = command(emulator, "status", "--state-dir", tmp_path)
+    assert status == 1 and "no daemon is running" in error

@@ -1,0 +1,64 @@
+"""What the base process does whatever it is told."""
+
+import math
+
+import pytest
+
+from drivers.kobuki.feedback import Feedback
+from robot import reflexes
+from robot.reflexes import Command, Hazard
+from tools.emulator.firmware import Firmware
+
+
+class Base:
+    def __init__(self):
+        self.state, self.firmware, self.now_s = reflexes.State(), Firmware(), 0.0
+
+    def step(self, v=0.3, w=0.0, frames=({},), steps=1, expires_s=math.inf, knows_s=math.inf):
+        for _ in range(steps):
+            self.now_s += 0.02
+            feedback = [Feedback(**{"battery_dv": 160, **fields}) for fields in frames]
+            wire, self.report = reflexes.step(self.state, feedback, Command(v, w, expires_s, knows_s), self.now_s)
+            self.firmware.receive(wire)
+        return pytest.approx(self.firmware.wheel_targets_mps, abs=0.002)
+
+
+def test_speed_is_reached_in_a_tenth_of_a_second_and_a_stop_at_once():
+    base = Base()
+    assert base.step() == (0.06, 0.06)
+    assert base.step(steps=4) == (0.3, 0.3)
+    assert base.step(v=0) == (0, 0)
+
+
+def test_no_command_exceeds_the_speeds_of_the_actions():
+    assert Base().step(v=9, steps=20) == (0.3, 0.3)
+    assert Base().step(v=-9, steps=20) == (-0.15, -0.15)
+    assert Base().step(v=0, w=99, steps=20) == (-0.138, 0.138)
+
+
+@pytest.mark.parametrize("spoilt", [{"v": math.nan}, {"w": math.inf}, {"expires_s": math.nan}, {"expires_s": 0.1}])
+def test_a_command_that_is_not_a_number_or_has_expired_is_a_stop(spoilt):
+    base = Base()
+    base.step(steps=5)
+    assert base.step(**spoilt) == (0, 0)
+
+
+def test_a_bump_amid_a_burst_of_frames_holds_the_wheels_until_the_parent_knows_of_it():
+    base = Base()
+    base.step(steps=5)
+    assert base.step(frames=({}, {"bumper": 4}, {}), knows_s=0.1) == (0, 0)
+    assert base.step(steps=10, knows_s=0.1) == (0, 0)
+    assert base.report.trips[Hazard.BUMP].bearing_rad == pytest.approx(math.pi / 3)
+    assert base.step(steps=5, knows_s=base.report.time_s) == (0.3, 0.3)
+
+
+@pytest.mark.parametrize("flag", ["bumper", "cliff"])
+def test_it_may_only_back_away_from_what_it_feels(flag):
+    assert Base().step(frames=({flag: 2},), steps=10) == (0, 0)
+    assert Base().step(v=-0.15, frames=({flag: 2},), steps=10) == (-0.15, -0.15)
+
+
+def test_it_stops_when_feedback_does():
+    base = Base()
+    base.step(steps=5)
+    assert base.step(frames=(), steps=11) == (0, 0)

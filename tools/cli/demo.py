@@ -1,0 +1,128 @@
+"""`demo` and `emulate`."""
+
+import json
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from policy.errors import InputError
+from tools.cli.robot import AsJson, PolicyName
+
+app = typer.Typer()
+
+FIRST_UNSEEN_SEED = 1_000_000
+FILMED_EPISODES = 5
+
+Seed = Annotated[int, typer.Option(min=0, max=2**31, help="The first office. None from 1,000,000 up is trained on.")]
+Preset = Annotated[str, typer.Option(help="The kind of office.")]
+Map = Annotated[Path | None, typer.Option("--map", help="A ROS map's YAML file, to furnish and search.")]
+Renderer = Annotated[str, typer.Option(help="What draws the camera's pictures.")]
+OpenNI = Annotated[bool, typer.Option("--openni", help="Pass the pictures through the real OpenNI2 library.")]
+
+
+@app.command()
+def demo(
+    episodes: Annotated[int, typer.Option(min=1, max=100_000, help="Each is in a new office.")] = 2,
+    seed: Seed = FIRST_UNSEEN_SEED,
+    fast: Annotated[bool, typer.Option("--fast", help="Run in one process, faster than real time.")] = False,
+    openni: OpenNI = False,
+    preset: Preset = "office",
+    floor_plan: Map = None,
+    renderer: Renderer = "builtin",
+    policy: PolicyName = None,
+    state_dir: Annotated[Path, typer.Option(help="Where the recordings and the video go.")] = Path("runs/demo"),
+    as_json: AsJson = False,
+) -> None:
+    """Watch the daemon search emulated offices, and save a video of it. Needs no robot."""
+    if fast and openni:
+        raise InputError("--openni runs in real time; leave out --fast")
+    from rich.console import Console
+    from rich.progress import MofNCompleteColumn, Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+    from sim_train.sim.settings import SimSettings
+
+    from policy.episode import Episode
+    from policy.record import read_episode
+    from robot.settings import RobotSettings
+    from robot.status import Status
+    from tools import video
+    from tools.emulator.demo import VERDICTS, Result, play
+
+    world = SimSettings(preset=preset, map=str(floor_plan) if floor_plan else None, renderer=renderer)
+    results: list[Result] = []
+    filmed: list[tuple[Episode, video.Take]] = []
+    columns = SpinnerColumn(), MofNCompleteColumn(), TimeElapsedColumn(), TextColumn("{task.description}")
+    console = Console(stderr=True, highlight=False)
+    with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as progress:
+        task = progress.add_task("starting; the first run compiles the simulator", total=episodes)
+
+        def watch(status: Status) -> None:
+            progress.update(task, description=f"searching office {seed + len(results)}, step {status.steps}")
+
+        seeds, settings = range(seed, seed + episodes), RobotSettings(policy=policy)
+        for result, site, trail in play(seeds, world, settings, state_dir, fast=fast, openni=openni, watch=watch):
+            results.append(result)
+            title = f"office {result.seed}"
+            console.print(f"{title}: {result.verdict.replace('_', ' ')} after {result.steps} steps")
+            progress.advance(task)
+            if result.recording and len(filmed) < FILMED_EPISODES:
+                take = video.Take(title, site.floor_plan(video.PLAN_PX), site.target, trail, result.verdict)
+                filmed.append((read_episode(Path(result.recording)), take))
+        progress.update(task, description="drawing the video")
+        video_path = state_dir / "demo.mp4" if any(episode.steps for episode, _ in filmed) else None
+        if video_path:
+            video.write_video(video_path, (picture for pair in filmed for picture in video.pictures(*pair)))
+
+    shares = {verdict: sum(result.verdict == verdict for result in results) / episodes for verdict in VERDICTS}
+    if as_json:
+        about = {"simulated": True, "video": video_path and str(video_path.absolute())}
+        print(json.dumps({"episodes": episodes, **shares, **about, "results": [each._asdict() for each in results]}))
+        return
+    rates = ", ".join(f"{verdict.replace('_', ' ')} {share:.0%}" for verdict, share in shares.items())
+    print(f"{episodes} simulated episode{'s' * (episodes > 1)}: {rates}")
+    print(f"recordings: {state_dir / 'episodes'}\nvideo: {video_path or 'none, since nothing was recorded'}")
+
+
+@app.command()
+def emulate(
+    seed: Seed = FIRST_UNSEEN_SEED,
+    openni: OpenNI = False,
+    preset: Preset = "office",
+    floor_plan: Map = None,
+    renderer: Renderer = "builtin",
+    as_json: AsJson = False,
+) -> None:
+    """Run the emulated robot alone until Ctrl-C, and print the command that attaches a daemon to it."""
+    import shlex
+    import signal
+    from contextlib import ExitStack, closing
+
+    from sim_train.sim.settings import SimSettings
+    from sim_train.sim.site import Site
+
+    from robot.settings import RobotSettings
+    from tools.emulator.demo import settings_for
+    from tools.emulator.real_time import Emulator
+    from tools.emulator.turtlebot import TurtleBot
+
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: sys.exit())
+    world = SimSettings(preset=preset, map=str(floor_plan) if floor_plan else None, renderer=renderer)
+    with ExitStack() as stack:
+        site = stack.enter_context(closing(Site(seed, world)))
+        emulator = Emulator(TurtleBot(site), openni, stack)
+        emulator.write_settings(settings_for(site, RobotSettings()))
+        words = [*(f"{name}={value}" for name, value in emulator.environment.items()), "turtleseek", "run"]
+        found_at = {"port": emulator.port, "camera": emulator.camera_uri, "environment": emulator.environment}
+        command = shlex.join([*words, "--config", str(emulator.config)])
+        print(
+            json.dumps({**found_at, "config": str(emulator.config), "command": command})
+            if as_json
+            else f"{command} --start",
+            flush=True,
+        )
+        while not emulator.turtlebot.verdict:
+            emulator.run(0.2)
+        print(f"office {seed}: {emulator.turtlebot.verdict.replace('_', ' ')} (simulated)", file=sys.stderr)
+        emulator.run(float("inf"))

@@ -1,0 +1,123 @@
+"""`run`, `start`, `stop`, `status` and `look`."""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from policy.errors import InputError
+
+if TYPE_CHECKING:
+    from robot.processes.control_socket import Word
+    from robot.settings import RobotSettings
+
+app = typer.Typer()
+
+STATE_DIR = Path.home() / ".local/state/turtleseek"
+
+StateDir = Annotated[Path, typer.Option(help="The daemon's folder, for recordings and the control socket.")]
+Config = Annotated[Path | None, typer.Option(help="A TOML settings file. Options override it.")]
+Camera = Annotated[str | None, typer.Option(metavar="URI_OR_ONI", help="An OpenNI URI or an .oni file.")]
+PolicyName = Annotated[str | None, typer.Option("--policy", help="A policy file or a shipped policy.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print only JSON.")]
+
+
+@app.command()
+def run(
+    config: Config = None,
+    port: Annotated[str | None, typer.Option(help="The Kobuki's serial port.  [default: /dev/kobuki]")] = None,
+    camera: Camera = None,
+    policy: PolicyName = None,
+    state_dir: StateDir = STATE_DIR,
+    start: Annotated[bool, typer.Option("--start", help="Search at once, without `start` or button B0.")] = False,
+) -> None:
+    """Run the daemon. The robot stands still until it is started."""
+    import logging
+
+    from robot.processes import supervisor
+    from tools.emulator.camera import SCHEME
+
+    def read() -> "RobotSettings":
+        return _settings(config, port=port, camera=camera, policy=policy)
+
+    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(message)s", datefmt="%H:%M:%S")
+    emulated = (read().camera or "").startswith(SCHEME)
+    supervisor.run(read, state_dir, start, "tools.emulator.camera" if emulated else supervisor.CAMERA_MODULE)
+
+
+@app.command()
+def start(state_dir: StateDir = STATE_DIR, as_json: AsJson = False) -> None:
+    """Make a running daemon search."""
+    _tell(state_dir, "start", as_json)
+
+
+@app.command()
+def stop(state_dir: StateDir = STATE_DIR, as_json: AsJson = False) -> None:
+    """Stop the robot. The daemon keeps running."""
+    _tell(state_dir, "stop", as_json)
+
+
+@app.command()
+def status(state_dir: StateDir = STATE_DIR, as_json: AsJson = False) -> None:
+    """Show what a running daemon is doing, and why."""
+    _tell(state_dir, "status", as_json)
+
+
+@app.command()
+def look(
+    rgb: Annotated[Path | None, typer.Option(help="A saved colour picture, in place of the camera.")] = None,
+    depth: Annotated[Path | None, typer.Option(help="Its depth: a 16-bit PNG in millimetres.")] = None,
+    config: Config = None,
+    camera: Camera = None,
+    policy: PolicyName = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show what a policy makes of the camera's view, or of saved pictures. The wheels do not move."""
+    from policy.actions import ACTIONS
+    from policy.runtime import load_policy
+    from tools import look as looking
+
+    if (depth and not rgb) or (rgb and camera):
+        raise InputError("give either --rgb with its --depth, or --camera")
+    settings = _settings(config, camera=camera, policy=policy)
+    loaded = load_policy(settings.policy)
+    pair = looking.saved_pair(loaded, rgb, depth) if rgb else looking.live_pair(settings.camera)
+    decision = looking.look(loaded, *pair)
+    report = {
+        "found": decision.found,
+        "found_logit": round(decision.found_logit, 2),
+        "action": ACTIONS[decision.action].name,
+        "q": {action.name: round(float(q), 3) for action, q in zip(ACTIONS, decision.q, strict=True)},
+        "policy": loaded.name,
+    }
+    _show(report, as_json)
+
+
+def _settings(config: Path | None, **options: str | None) -> "RobotSettings":
+    import msgspec
+
+    from policy.settings_file import read_settings
+    from robot.settings import RobotSettings
+
+    given = {name: value for name, value in options.items() if value is not None}
+    return msgspec.structs.replace(read_settings(config, RobotSettings), **given)
+
+
+def _tell(state_dir: Path, word: "Word", as_json: bool) -> None:
+    import msgspec
+
+    from robot.processes.control_socket import ask
+
+    _show(msgspec.structs.asdict(ask(state_dir, word)), as_json)
+
+
+def _show(report: dict[str, object], as_json: bool) -> None:
+    if as_json:
+        print(json.dumps(report))
+        return
+    for key, value in report.items():
+        if isinstance(value, dict):
+            value = ", ".join(f"{name} {number}" for name, number in value.items())
+        if value not in ("", None):
+            print(f"{key.replace('_', ' '):20}{value}")

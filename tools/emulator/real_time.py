@@ -1,0 +1,129 @@
+"""The emulated robot on the wall clock, behind a pseudo-terminal and a camera; and a real daemon attached to it."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing, suppress
+from pathlib import Path
+
+import msgspec
+
+from drivers.errors import DeviceError
+from drivers.kobuki.feedback import FRAME_S
+from policy.errors import InputError
+from robot.modes import Request
+from robot.processes.control_socket import Word, ask
+from robot.settings import RobotSettings
+from robot.state_folder import claim_state_folder
+from robot.status import Status
+from tools.emulator.camera import SocketCamera
+from tools.emulator.openni import OpenNICamera
+from tools.emulator.terminal import Terminal
+from tools.emulator.turtlebot import TurtleBot
+
+PICTURE_S = 0.06  # half an Xtion's rate, which leaves a small computer time for the daemon
+CATCH_UP_S = 0.5  # time that was lost beyond this is let go
+START_S = 60.0
+EXIT_S = 10.0
+
+
+class Emulator:
+    """A daemon finds it by the settings in `config`, and `environment`. Time passes only within `run`."""
+
+    def __init__(self, turtlebot: TurtleBot, openni: bool, stack: ExitStack) -> None:
+        self.turtlebot = turtlebot
+        self._terminal = stack.enter_context(Terminal())
+        self.port = self._terminal.path
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="turtleseek-")))
+        self.config = folder / "robot.toml"
+        self.camera_uri: str | None = None
+        self.environment: dict[str, str] = {}
+        if openni:
+            library = stack.enter_context(OpenNICamera())
+            self.environment["OPENNI2_REDIST"] = str(library.library_dir)
+            self._feed = lambda rgb, depth_mm, _: library.feed(rgb, depth_mm)
+        else:
+            camera = stack.enter_context(closing(SocketCamera(folder / "camera")))
+            self.camera_uri, self._feed = camera.uri, camera.feed
+        turtlebot.expose()()  # the first picture may have to compile the renderer
+        self._tick_s = self._picture_s = time.monotonic()
+
+    def write_settings(self, settings: RobotSettings) -> None:
+        table = msgspec.to_builtins(settings) | {"port": self.port, "camera": self.camera_uri}
+        self.config.write_bytes(msgspec.toml.encode({key: value for key, value in table.items() if value is not None}))
+
+    def run(self, seconds: float) -> None:
+        until_s = time.monotonic() + seconds
+        while (now_s := time.monotonic()) < until_s:
+            self._tick_s = max(self._tick_s, now_s - CATCH_UP_S)
+            while self._tick_s <= now_s:
+                self._terminal.write(self.turtlebot.tick(self._terminal.read(), self._tick_s))
+                self._tick_s += FRAME_S
+            if now_s >= self._picture_s:
+                self._picture_s = now_s + PICTURE_S - FRAME_S / 2
+                self._feed(*self.turtlebot.expose()(), now_s)
+            time.sleep(max(self._tick_s - time.monotonic(), 0))
+
+
+class RealTime:
+    """`turtleseek run` as a user would start it, with the same handles as `Lockstep`."""
+
+    def __init__(self, emulator: Emulator, settings: RobotSettings, state_dir: Path, stack: ExitStack) -> None:
+        with claim_state_folder(state_dir):  # or the questions would go to somebody else's daemon, and robot
+            emulator.write_settings(settings)
+        self._log = state_dir / "daemon.log"
+        self.turtlebot, self._emulator, self._state_dir = emulator.turtlebot, emulator, state_dir
+        self._asker = stack.enter_context(ThreadPoolExecutor(1))
+        command = [
+            sys.executable,
+            "-I",
+            "-m",
+            "tools.cli",
+            "run",
+            f"--config={emulator.config}",
+            f"--state-dir={state_dir}",
+        ]
+        with self._log.open("wb") as log:
+            self.process = subprocess.Popen(command, stderr=log, stdout=log, env=os.environ | emulator.environment)
+        stack.callback(self._close)
+        deadline_s = time.monotonic() + START_S
+        while time.monotonic() < deadline_s:
+            with suppress(InputError):
+                self.status()
+                return
+        raise DeviceError(f"the daemon did not start within {START_S:g} s; see {self._log}")
+
+    def run(self, seconds: float) -> None:
+        self._emulator.run(seconds)
+        if self.process.poll() is not None:
+            last_words = self._log.read_text().strip().rpartition("\n")[2].removeprefix("turtleseek: ")
+            raise DeviceError(f"the daemon ended: {last_words}")
+
+    def request(self, request: Request) -> None:
+        with suppress(InputError):  # a refusal shows in the status
+            self._ask(request.value)
+
+    def configure(self, settings: RobotSettings) -> None:
+        self._emulator.write_settings(settings)
+        self._ask("reload")
+
+    def status(self) -> Status:
+        return self._ask("status")
+
+    def _ask(self, word: Word) -> Status:
+        """The world goes on while the daemon answers."""
+        answer = self._asker.submit(ask, self._state_dir, word)
+        while True:
+            self.run(FRAME_S)
+            if answer.done():
+                return answer.result()
+
+    def _close(self) -> None:
+        self.process.terminate()
+        with suppress(subprocess.TimeoutExpired):
+            self.process.wait(EXIT_S)
+        self.process.kill()
+        self.process.wait()
