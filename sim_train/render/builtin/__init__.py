@@ -1,0 +1,1 @@
+"""The built-in renderer: it casts one ray a column and fills the spans between what the ray meets."""
