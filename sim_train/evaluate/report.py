@@ -1,0 +1,130 @@
+"""Turns episodes into the benchmark's figures."""
+
+import math
+import statistics
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+
+from policy.actions import STEP_S
+from sim_train.sim.settings import SimSettings
+from sim_train.sim.state import OUTCOME_NAMES
+from sim_train.world.presets import FIRST_UNSEEN_SEED
+
+Z_95 = 1.959964
+RATES = OUTCOME_NAMES[1:]
+
+Interval = tuple[float, float]
+
+
+class Result(msgspec.Struct, frozen=True):
+    seed: int
+    outcome: str
+    steps: int
+    driven_m: float
+    shortest_m: float
+    other_room: bool
+
+    @property
+    def spl(self) -> float:
+        return (self.outcome == "success") * self.shortest_m / max(self.shortest_m, self.driven_m)
+
+
+class Report(msgspec.Struct, frozen=True, kw_only=True):
+    """Rates and `other_room` are shares from 0 to 1."""
+
+    policy: str
+    kind: str
+    preset: str | None
+    map: str | None
+    renderer: str
+    simulated: bool = True
+    changed: dict[str, Any]  # the settings that are not the benchmark's
+    seed: int
+    episodes: int
+    success: float
+    collision: float
+    false_claim: float
+    timeout: float
+    spl: float
+    seconds_to_find: float | None  # the mean over successes
+    mean_shortest_path_m: float
+    other_room: float
+    intervals: dict[str, Interval | None]  # 95%
+    results: list[Result]
+
+
+def rate_interval(count: int, total: int) -> Interval:
+    """Wilson's interval, which still holds near 0 and 1."""
+    middle = (count + Z_95**2 / 2) / (total + Z_95**2)
+    half = Z_95 * math.sqrt(count * (total - count) / total + Z_95**2 / 4) / (total + Z_95**2)
+    return (middle - half if count else 0.0), (middle + half if count < total else 1.0)
+
+
+def mean_interval(values: list[float], most: float = math.inf) -> Interval | None:
+    if len(values) < 2:
+        return None
+    mean, half = statistics.fmean(values), Z_95 * statistics.stdev(values) / math.sqrt(len(values))
+    return max(mean - half, 0.0), min(mean + half, most)
+
+
+def _differences(table: msgspec.Struct, usual: msgspec.Struct, prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in msgspec.structs.asdict(table).items():
+        if isinstance(value, msgspec.Struct):
+            yield from _differences(value, getattr(usual, key), f"{prefix}{key}.")
+        elif value != getattr(usual, key):
+            yield prefix + key, value
+
+
+def summarise(policy: str, kind: str, settings: SimSettings, results: list[Result]) -> Report:
+    counts = {rate: sum(result.outcome == rate for result in results) for rate in RATES}
+    spls = [result.spl for result in results]
+    seconds = [result.steps * STEP_S for result in results if result.outcome == "success"]
+    free = {key: getattr(settings, key) for key in ("preset", "map", "renderer", "width", "height", "rewards")}
+    return Report(
+        policy=policy,
+        kind=kind,
+        preset=None if settings.map else settings.preset,
+        map=settings.map,
+        renderer=settings.renderer,
+        changed=dict(_differences(settings, SimSettings(**free))),
+        seed=results[0].seed,
+        episodes=len(results),
+        success=counts["success"] / len(results),
+        collision=counts["collision"] / len(results),
+        false_claim=counts["false_claim"] / len(results),
+        timeout=counts["timeout"] / len(results),
+        spl=statistics.fmean(spls),
+        seconds_to_find=statistics.fmean(seconds) if seconds else None,
+        mean_shortest_path_m=statistics.fmean(result.shortest_m for result in results),
+        other_room=statistics.fmean(result.other_room for result in results),
+        intervals={
+            **{rate: rate_interval(count, len(results)) for rate, count in counts.items()},
+            "spl": mean_interval(spls, 1.0),
+            "seconds_to_find": mean_interval(seconds),
+        },
+        results=results,
+    )
+
+
+def describe(report: Report) -> str:
+    """The report as a few lines for a terminal."""
+    lines = [
+        f"{report.policy} ({report.kind}) in {report.map or report.preset}, drawn by {report.renderer}: "
+        f"{report.episodes} simulated episode{'s' * (report.episodes > 1)} from seed {report.seed}",
+        f"{'':24}  95% interval",
+    ]
+    for name, style in (dict.fromkeys(RATES, ".1%") | {"spl": ".3f", "seconds_to_find": ".1f"}).items():
+        value, interval = getattr(report, name), report.intervals[name]
+        bounds = " to ".join(format(bound, style) for bound in interval or ())
+        lines.append(f"{name.replace('_', ' '):16}{'none' if value is None else format(value, style):>8}  {bounds}")
+    lines.append(
+        f"The shortest path is {report.mean_shortest_path_m:.1f} m on average, "
+        f"and the target is in another room in {report.other_room:.0%} of episodes."
+    )
+    if report.changed:
+        lines.append("Not the benchmark's settings: " + ", ".join(f"{k} = {v}" for k, v in report.changed.items()))
+    if report.seed < FIRST_UNSEEN_SEED:
+        lines.append(f"Seeds below {FIRST_UNSEEN_SEED:,} may have been trained on.")
+    return "\n".join(line.rstrip() for line in lines)
