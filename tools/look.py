@@ -12,7 +12,6 @@ from policy.runtime import Decision, Policy
 from robot.processes.camera import next_frame
 from tools.emulator.camera import open_camera
 
-STEPS = 4  # the network has a memory, so it is shown the view for a second, as if the robot stood still
 WARM_UP_FRAMES = 15  # for the camera's exposure to settle
 MAX_BYTES = 50 << 20
 
@@ -20,10 +19,9 @@ Pair = tuple[np.ndarray, np.ndarray]
 
 
 def look(policy: Policy, rgb: np.ndarray, depth_mm: np.ndarray) -> Decision:
-    image, memory = image_input(*shrink(rgb, depth_mm, policy.width, policy.height)), policy.blank_memory()
-    for _ in range(STEPS):
-        decision, memory = policy.step(image, np.zeros(MOTION_SIZE, np.float32), memory)
-    return decision
+    """The decision that would open an episode."""
+    image = image_input(*shrink(rgb, depth_mm, policy.width, policy.height))
+    return policy.step(image, np.zeros(MOTION_SIZE, np.float32), policy.blank_memory())[0]
 
 
 def live_pair(source: str | None) -> Pair:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import av
 import cv2
@@ -12,6 +12,7 @@ import numpy as np
 from policy.actions import ACTIONS, STEP_S
 from policy.body import RADIUS_M
 from policy.episode import Episode, Step
+from sim_train.world.plan import FloorPlan
 
 PLAN_PX = 600
 VIEW_PX = (400, 300)
@@ -23,18 +24,11 @@ HOLD_S = 2
 WHITE, PATH, ODOMETRY, TARGET = (255, 255, 255), (0, 90, 220), (240, 140, 0), (0, 160, 60)
 
 
-class Plan(Protocol):
-    @property
-    def image(self) -> np.ndarray: ...
-
-    def to_pixel(self, x: float, y: float) -> tuple[float, float]: ...
-
-
 class Take(NamedTuple):
     """What a recording cannot know: where it was made, the true path (time, x, y, yaw), and the verdict."""
 
     title: str
-    plan: Plan  # PLAN_PX at most on either side
+    plan: FloorPlan  # PLAN_PX square
     target: tuple[float, float]
     trail: np.ndarray
     verdict: str
@@ -54,17 +48,11 @@ def pictures(episode: Episode, take: Take) -> Iterator[np.ndarray]:
     """One RGB picture a step, and then the last one held with the verdict."""
     if not episode.steps:
         return
-    plan = take.plan
-
-    def pixel(x: float, y: float) -> tuple[int, int]:
-        column, row = plan.to_pixel(x, y)
-        return round(column), round(row)
-
+    plan, pixel, px_per_m = take.plan, take.plan.to_pixel, take.plan.pixels_per_m
     times_s = [step.time_s for step in episode.steps]
     true_path = np.column_stack([np.interp(times_s, take.trail[:, 0], values) for values in take.trail.T[1:]])
     true_px = np.array([pixel(x, y) for x, y, _ in true_path], np.int32)
     believed_px = np.array([pixel(point.real, point.imag) for point in _odometry(episode, true_path[0])], np.int32)
-    px_per_m = math.dist(plan.to_pixel(0, 0), plan.to_pixel(100, 0)) / 100
     for count, step in enumerate(episode.steps, 1):
         drawn, (x, y, yaw) = plan.image.copy(), true_path[count - 1]
         cv2.circle(drawn, pixel(*take.target), round(px_per_m), TARGET, 1, cv2.LINE_AA)
@@ -99,8 +87,7 @@ def _compose(step: Step, plan: np.ndarray, caption: str) -> np.ndarray:
         top = BAR_PX + row * height
         canvas[top : top + height, :width] = cv2.resize(view, VIEW_PX, interpolation=cv2.INTER_NEAREST)
         _label(canvas, name, 8, top + 20, WHITE)
-    top, left = BAR_PX + (PLAN_PX - plan.shape[0]) // 2, width + (PLAN_PX - plan.shape[1]) // 2
-    canvas[top : top + plan.shape[0], left : left + plan.shape[1]] = plan
+    canvas[BAR_PX:, width:] = plan
     _label(canvas, caption, 8, 26, WHITE)
     for column, (name, colour) in enumerate((("path", PATH), ("odometry", ODOMETRY), ("target", TARGET))):
         _label(canvas, name, SIZE[0] - 220 + (0, 55, 150)[column], 26, colour)

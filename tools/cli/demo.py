@@ -2,23 +2,28 @@
 
 import json
 import sys
+import time
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, get_args
 
 import typer
 
 from policy.errors import InputError
 from tools.cli.robot import AsJson, PolicyName
 
+if TYPE_CHECKING:
+    from sim_train.sim.settings import SimSettings
+
 app = typer.Typer()
 
 FIRST_UNSEEN_SEED = 1_000_000
 FILMED_EPISODES = 5
+LOG_S = 5.0  # between lines of progress, where there is no terminal to redraw
 
 Seed = Annotated[int, typer.Option(min=0, max=2**31, help="The first office. None from 1,000,000 up is trained on.")]
-Preset = Annotated[str, typer.Option(help="The kind of office.")]
+Preset = Annotated[str, typer.Option(help="The kind of office: office, large or people.")]
 Map = Annotated[Path | None, typer.Option("--map", help="A ROS map's YAML file, to furnish and search.")]
-Renderer = Annotated[str, typer.Option(help="What draws the camera's pictures.")]
+Renderer = Annotated[str, typer.Option(help="What draws the camera's pictures: builtin or mujoco.")]
 OpenNI = Annotated[bool, typer.Option("--openni", help="Pass the pictures through the real OpenNI2 library.")]
 
 
@@ -40,7 +45,6 @@ def demo(
         raise InputError("--openni runs in real time; leave out --fast")
     from rich.console import Console
     from rich.progress import MofNCompleteColumn, Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
-    from sim_train.sim.settings import SimSettings
 
     from policy.episode import Episode
     from policy.record import read_episode
@@ -49,16 +53,22 @@ def demo(
     from tools import video
     from tools.emulator.demo import VERDICTS, Result, play
 
-    world = SimSettings(preset=preset, map=str(floor_plan) if floor_plan else None, renderer=renderer)
+    world = _world(preset, floor_plan, renderer)
     results: list[Result] = []
     filmed: list[tuple[Episode, video.Take]] = []
     columns = SpinnerColumn(), MofNCompleteColumn(), TimeElapsedColumn(), TextColumn("{task.description}")
     console = Console(stderr=True, highlight=False)
     with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as progress:
         task = progress.add_task("starting; the first run compiles the simulator", total=episodes)
+        logged_s = time.monotonic()
 
         def watch(status: Status) -> None:
-            progress.update(task, description=f"searching office {seed + len(results)}, step {status.steps}")
+            nonlocal logged_s
+            doing = f"searching office {seed + len(results)}, step {status.steps}"
+            progress.update(task, description=doing)
+            if not console.is_terminal and time.monotonic() - logged_s > LOG_S:
+                logged_s = time.monotonic()
+                console.print(doing)
 
         seeds, settings = range(seed, seed + episodes), RobotSettings(policy=policy)
         for result, site, trail in play(seeds, world, settings, state_dir, fast=fast, openni=openni, watch=watch):
@@ -98,7 +108,6 @@ def emulate(
     import signal
     from contextlib import ExitStack, closing
 
-    from sim_train.sim.settings import SimSettings
     from sim_train.sim.site import Site
 
     from robot.settings import RobotSettings
@@ -108,7 +117,7 @@ def emulate(
 
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: sys.exit())
-    world = SimSettings(preset=preset, map=str(floor_plan) if floor_plan else None, renderer=renderer)
+    world = _world(preset, floor_plan, renderer)
     with ExitStack() as stack:
         site = stack.enter_context(closing(Site(seed, world)))
         emulator = Emulator(TurtleBot(site), openni, stack)
@@ -126,3 +135,17 @@ def emulate(
             emulator.run(0.2)
         print(f"office {seed}: {emulator.turtlebot.verdict.replace('_', ' ')} (simulated)", file=sys.stderr)
         emulator.run(float("inf"))
+
+
+def _world(preset: str, floor_plan: Path | None, renderer: str) -> "SimSettings":
+    import msgspec
+
+    from sim_train.sim.settings import RendererName, SimSettings
+    from sim_train.world.presets import PresetName
+
+    # `limited` is left out: there touching the target is success, and the daemon takes any touch for a collision.
+    presets = [name for name in get_args(PresetName) if name != "limited"]
+    for option, given, choices in (("preset", preset, presets), ("renderer", renderer, get_args(RendererName))):
+        if given not in choices:
+            raise InputError(f"--{option} {given}: the emulator has {', '.join(choices)}")
+    return msgspec.convert({"preset": preset, "map": floor_plan and str(floor_plan), "renderer": renderer}, SimSettings)

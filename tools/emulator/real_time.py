@@ -10,6 +10,7 @@ from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
 import msgspec
+import numpy as np
 
 from drivers.errors import DeviceError
 from drivers.kobuki.feedback import FRAME_S
@@ -24,7 +25,6 @@ from tools.emulator.openni import OpenNICamera
 from tools.emulator.terminal import Terminal
 from tools.emulator.turtlebot import TurtleBot
 
-PICTURE_S = 0.06  # half an Xtion's rate, which leaves a small computer time for the daemon
 CATCH_UP_S = 0.5  # time that was lost beyond this is let go
 START_S = 60.0
 EXIT_S = 10.0
@@ -49,7 +49,8 @@ class Emulator:
             camera = stack.enter_context(closing(SocketCamera(folder / "camera")))
             self.camera_uri, self._feed = camera.uri, camera.feed
         turtlebot.expose()()  # the first picture may have to compile the renderer
-        self._tick_s = self._picture_s = time.monotonic()
+        self._picture: tuple[np.ndarray, np.ndarray, float] | None = None
+        self._tick_s = time.monotonic()
 
     def write_settings(self, settings: RobotSettings) -> None:
         table = msgspec.to_builtins(settings) | {"port": self.port, "camera": self.camera_uri}
@@ -62,9 +63,10 @@ class Emulator:
             while self._tick_s <= now_s:
                 self._terminal.write(self.turtlebot.tick(self._terminal.read(), self._tick_s))
                 self._tick_s += FRAME_S
-            if now_s >= self._picture_s:
-                self._picture_s = now_s + PICTURE_S - FRAME_S / 2
-                self._feed(*self.turtlebot.expose()(), now_s)
+            # A picture is taken on one round and delivered on the next, since a real one takes time to arrive.
+            if self._picture:
+                self._feed(*self._picture)
+            self._picture = None if self._picture else (*self.turtlebot.expose()(), now_s)
             time.sleep(max(self._tick_s - time.monotonic(), 0))
 
 
