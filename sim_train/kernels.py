@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import msgspec
 import numba
 import numpy as np
-from numba.extending import register_jitable
+from numba.extending import overload, register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Record = Any  # one element of a structured array
@@ -31,14 +31,17 @@ PORTABLE_OPTIONS = {"fastmath": {"contract", "arcp", "reassoc", "nsz", "afn"}, "
 
 
 def portable(function: Function) -> Function:
-    """Marks a function that Python, CPU kernels and CUDA kernels may all call. It neither makes nor returns arrays."""
+    """Marks a function that Python, CPU kernels and CUDA kernels may all call. It may not allocate.
+
+    It counts no references, so the generator must not call one that returns an array.
+    """
     register_jitable(forceinline=True, **PORTABLE_OPTIONS)(function)
     return function
 
 
-def inlined(function: Function) -> Function:
-    """Like `portable`, for a function that returns views: inlined, it counts references as its caller does."""
-    register_jitable(inline="always")(function)
+def wide(function: Function) -> Function:
+    """Like `portable`, but compiled for the very `lane` and `lanes` that it is given, so that its loops vectorise."""
+    overload(function, jit_options=PORTABLE_OPTIONS, strict=False, prefer_literal=True)(lambda *_: function)
     return function
 
 

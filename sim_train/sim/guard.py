@@ -6,7 +6,7 @@ import numpy as np
 
 from policy import guard_rules as rules
 from policy.observation import nearness
-from sim_train.kernels import Record, portable
+from sim_train.kernels import Record, portable, wide
 from sim_train.sim.state import State
 
 for shared in (nearness, *(rule for rule in vars(rules).values() if getattr(rule, "__module__", "") == rules.__name__)):
@@ -21,7 +21,7 @@ def focal_px(state: State, robot: Record) -> float:
     return state.scan.shape[2] / 2 / robot["told_half_width"]
 
 
-@portable
+@wide
 def scan_columns(state: State, env: int, scratch: int, lane: int, lanes: int) -> None:
     """Finds each column's obstacle, and how far it is free."""
     robot, depth_mm = state.robots[env], state.signals.depth_mm[env]

@@ -6,7 +6,7 @@ import numpy as np
 from numpy import float32 as f32
 
 from policy.observation import nearness
-from sim_train.kernels import Record, portable
+from sim_train.kernels import Record, portable, wide
 from sim_train.sim.state import NOISE_OFFSETS, State, draw_between, draw_in, draw_share
 from sim_train.world import scene as sc
 
@@ -83,7 +83,7 @@ def develop(level: f32, gain: f32, contrast: f32, noise: f32) -> int:
     return np.int32(min(max(level + f32(0.5), f32(0)), f32(255)))
 
 
-@portable
+@wide
 def sense(state: State, env: int, lane: int, lanes: int) -> None:
     """Fills `signals.image` and `signals.depth_mm`."""
     robot, tables, image, depth_mm = state.robots[env], state.tables, state.signals.image[env], state.flat_depth_mm[env]

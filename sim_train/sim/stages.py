@@ -7,7 +7,7 @@ stage on many lanes at once, and waits for them all before the next stage.
 import numpy as np
 
 from policy.actions import STEP_S
-from sim_train.kernels import portable
+from sim_train.kernels import portable, wide
 from sim_train.render.builtin.draw import draw
 from sim_train.render.builtin.hits import eye_of
 from sim_train.render.builtin.spans import Canvas
@@ -103,13 +103,13 @@ def render(state: st.State, env: int, scratch: int, lane: int, lanes: int) -> No
         draw(eye, canvas, scene, views.movers[env], state.columns[scratch], state.hits[scratch])
 
 
-@portable
+@wide
 def sense(state: st.State, env: int, scratch: int, lane: int, lanes: int) -> None:
     if not state.robots[env]["dropped"]:
         sensor.sense(state, env, lane, lanes)
 
 
-@portable
+@wide
 def scan(state: st.State, env: int, scratch: int, lane: int, lanes: int) -> None:
     if not state.robots[env]["dropped"]:
         guard.scan_columns(state, env, scratch, lane, lanes)

@@ -101,7 +101,7 @@ def make_tables(rules: np.ndarray, width: int, height: int) -> Tables:
         blotches = sum(np.roll(blotches, shift * stride) for shift in range(-reach, reach + 1))
     return Tables(
         rules,
-        texture_weights().view(np.int32).ravel(),
+        texture_weights().reshape(-1, 4),
         across.astype(np.float32).ravel(),
         down.astype(np.float32).ravel(),
         noise.view(np.int32).ravel(),

@@ -73,8 +73,8 @@ def populate(
 
 
 @compiled(WORLD_SOURCES)
-def make_office(scenes: sc.Scenes, slot: int, seed: int, all_rules: np.ndarray, pieces: np.ndarray) -> bool:
-    scene, rules = sc.scene_at(scenes, slot), all_rules[0]
+def make_office(scene: sc.Scenes, seed: int, all_rules: np.ndarray, pieces: np.ndarray) -> bool:
+    rules = all_rules[0]
     np.random.seed(seed)
     panels = chance(rules["panel_share"]) and rules["fixed_seed"] < 0
     for _ in range(ATTEMPTS):
@@ -99,5 +99,5 @@ class Offices:
         self.cells = math.ceil(PRESETS[preset].side_m[1] / sc.GRID_M) + 1
 
     def fill(self, scenes: sc.Scenes, slot: int, seed: int) -> None:
-        if not make_office(scenes, slot, seed, self._rules, self._pieces):
+        if not make_office(sc.scene_at(scenes, slot), seed, self._rules, self._pieces):
             raise InputError(f"no solvable `{self._name}` office came of seed {seed}; lower furnished_share")

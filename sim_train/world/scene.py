@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sim_train.kernels import Record, inlined, jitable, portable
+from sim_train.kernels import Record, jitable, portable
 
 # Shapes. All are upright and turned about z. A WALL is a box that hides all behind it, from floor to ceiling.
 # A PYRAMID's faces +x, +y, -x, -y take four materials in a row. A PIT is a step down, square to the axes.
@@ -87,7 +87,7 @@ def allocate_scenes(slots: int, boxes: int, cells: int) -> Scenes:
     )
 
 
-@inlined
+@portable
 def scene_at(scenes: Scenes, slot: int) -> Scenes:
     return Scenes(
         scenes.info[slot : slot + 1],

@@ -6,7 +6,7 @@ import typer
 
 from drivers.errors import DeviceError
 from policy.errors import InputError
-from tools.cli import base, bench, demo, evaluate, robot
+from tools.cli import base, bench, demo, evaluate, robot, train
 
 EXTRAS = {"torch": "train", "tensorboard": "train", "mujoco": "mujoco"} | dict.fromkeys(
     ("onnx", "onnxruntime", "miniworld", "sb3_contrib", "vizdoom"), "bench"
@@ -22,6 +22,7 @@ app = typer.Typer(
 app.add_typer(demo.app)
 app.add_typer(evaluate.app)
 app.add_typer(robot.app)
+app.add_typer(train.app)
 app.add_typer(base.app, name="base")
 app.add_typer(bench.app, name="bench")
 

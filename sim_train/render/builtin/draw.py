@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from sim_train.kernels import Record, portable
-from sim_train.render.builtin.hits import FAR_M, Eye, find_hits, ray
+from sim_train.render.builtin.hits import Eye, find_hits, ray, what_of
 from sim_train.render.builtin.spans import OPAQUE, Canvas, End, coat_of, fill_plane, fill_span, reflect
 from sim_train.world import scene as sc
 from sim_train.world.textures import LEVELS, SIDE
@@ -44,14 +44,14 @@ def draw_box(
     eye: Eye, canvas: Canvas, scene: sc.Scenes, column: int, box: Record, hit: Record, cover: int, fresh: bool
 ) -> None:
     material, near_m = scene.materials[box["material"]], np.float64(hit["near_m"])
-    x, y, dx, dy = ray(eye, box, hit["slope"])
+    (x, y, dx, dy), axis = ray(eye, box, hit["slope"]), what_of(hit)[1]
     across, along, normal = dx, y + near_m * dy, (-math.copysign(1.0, dx), 0.0, 0.0)
-    if hit["axis"]:
+    if axis:
         across, along, normal = dy, x + near_m * dx, (0.0, -math.copysign(1.0, dy), 0.0)
     inverse, texels_per_m = 1 / near_m, SIDE / material["repeat_m"]
     # A face seen at a slant comes nearer towards one side of the pixel, and blurs.
     per_across = 1 / (abs(across) + 1e-3)
-    slant = abs((dx if hit["axis"] else dy) * per_across)
+    slant = abs((dx if axis else dy) * per_across)
     nearest = inverse * (1 + min(slant * max(cover / OPAQUE - 1 / (1 << eye.bits), 0.0) * 0.5 / eye.focal_px, 0.05))
     level = level_for(near_m * texels_per_m / eye.focal_px * min(per_across, 2.0))
     coat, u = coat_of(material, light_on(eye, scene, box, normal, hit), level), along * texels_per_m
@@ -113,34 +113,18 @@ def draw_pit(eye: Eye, canvas: Canvas, scene: sc.Scenes, column: int, box: Recor
 
 
 @portable
-def draw_column(
-    eye: Eye, canvas: Canvas, scene: sc.Scenes, movers: np.ndarray, column: int, hits: np.ndarray, count: int
-) -> None:
-    # The wall that completes the cover of this column is its backdrop, drawn at full width so that no seam leaks.
-    walled, last, whole = 0, -1, (1 << (1 << eye.bits)) - 1
-    while walled != whole and last + 1 < count:
-        last += 1
-        if hits[last]["box"] < len(scene.boxes) and scene.boxes[hits[last]["box"]]["shape"] == sc.WALL:
-            walled |= hits[last]["samples"]
-    inverse = 1 / hits[last]["near_m"] if walled == whole else 1 / FAR_M
-    foot = min(max(row_of(eye, 0.0, inverse), 0.0), eye.height)
-    head = min(max(row_of(eye, scene.info[0]["ceiling_m"], inverse), 0.0), eye.height)
-    fill_plane(eye, canvas, scene, column, 0, math.ceil(head if walled == whole else foot), False)
-    fill_plane(eye, canvas, scene, column, int(foot), eye.height, True)
-    for place in range(last, -1, -1):
-        hit = hits[place]
-        number, backdrop = np.int64(hit["box"]), place == last and walled == whole
-        box = scene.boxes[number] if number < len(scene.boxes) else movers[number - len(scene.boxes)]
-        samples = whole if backdrop else np.int64(hit["samples"])
-        cover = ((samples & 1) + (samples >> 1 & 1) + (samples >> 2 & 1) + (samples >> 3)) * OPAQUE >> eye.bits
-        if box["shape"] == sc.PYRAMID:
-            draw_pyramid(eye, canvas, scene, column, box, hit, cover)
-        elif box["shape"] == sc.PIT:
-            draw_pit(eye, canvas, scene, column, box, hit, cover)
-        else:
-            draw_box(eye, canvas, scene, column, box, hit, cover, backdrop)
-    if scene.info[0]["gloss"] > 0:
-        reflect(eye, canvas, column, scene.info[0]["gloss"])
+def find_backdrop(eye: Eye, scene: sc.Scenes, column: Record, hits: np.ndarray) -> None:
+    """Cuts a column's hits off at the wall that completes its cover, and finds where floor and ceiling meet that."""
+    walled, count, whole = 0, 0, (1 << (1 << eye.bits)) - 1
+    while walled != whole and count < column["count"]:
+        number, _, samples = what_of(hits[count])
+        if number < len(scene.boxes) and scene.boxes[number]["shape"] == sc.WALL:
+            walled |= samples
+        count += 1
+    inverse = 1 / hits[count - 1]["near_m"] if walled == whole else 0.0
+    column["count"], column["walled"] = count, walled == whole
+    column["floor_from"] = int(min(max(row_of(eye, 0.0, inverse), 0.0), eye.height))
+    column["ceiling_to"] = math.ceil(min(max(row_of(eye, scene.info[0]["ceiling_m"], inverse), 0.0), eye.height))
 
 
 @portable
@@ -148,4 +132,22 @@ def draw(eye: Eye, canvas: Canvas, scene: sc.Scenes, movers: np.ndarray, columns
     """Fills this lane's columns of the canvas. `columns` and `hits` are scratch space."""
     find_hits(eye, scene, movers, columns, hits)
     for column in range(eye.lane, eye.width, eye.lanes):
-        draw_column(eye, canvas, scene, movers, column, hits[column], columns[column]["count"])
+        find_backdrop(eye, scene, columns[column], hits[column])
+    fill_plane(eye, canvas, scene, columns, False)
+    fill_plane(eye, canvas, scene, columns, True)
+    for column in range(eye.lane, eye.width, eye.lanes):
+        last = columns[column]["count"] - 1
+        for place in range(last, -1, -1):
+            hit = hits[column, place]
+            number, _, samples = what_of(hit)
+            box = scene.boxes[number] if number < len(scene.boxes) else movers[number - len(scene.boxes)]
+            cover = ((samples & 1) + (samples >> 1 & 1) + (samples >> 2 & 1) + (samples >> 3)) * OPAQUE >> eye.bits
+            if box["shape"] == sc.PYRAMID:
+                draw_pyramid(eye, canvas, scene, column, box, hit, cover)
+            elif box["shape"] == sc.PIT:
+                draw_pit(eye, canvas, scene, column, box, hit, cover)
+            else:  # the backdrop is drawn at full width, so that no seam between walls leaks
+                backdrop = place == last and columns[column]["walled"] != 0
+                draw_box(eye, canvas, scene, column, box, hit, OPAQUE if backdrop else cover, backdrop)
+        if scene.info[0]["gloss"] > 0:
+            reflect(eye, canvas, column, scene.info[0]["gloss"])

@@ -19,12 +19,18 @@ NEAR_M = 0.02
 FAR_M = 40.0
 BANDS_M = (-FAR_M, 1.5, 5.0, FAR_M)  # near groups go first, so that their walls rule out those behind
 
-HIT_DTYPE = np.dtype(
-    [("near_m", "f4"), ("far_m", "f4"), ("slope", "f4"), ("box", "u2"), ("samples", "u1"), ("axis", "u1")], align=True
-)
+HIT_DTYPE = np.dtype([("near_m", "f4"), ("far_m", "f4"), ("slope", "f4"), ("what", "i4")], align=True)
 COLUMN_DTYPE = np.dtype(
-    [("limit_m", "f4"), ("walled_m", "f4"), ("walled", "i4"), ("count", "i4")], align=True
-)  # walls hide all beyond `limit_m`; those found since cover the samples `walled`, the farthest at `walled_m`
+    [
+        ("limit_m", "f4"),  # walls hide all beyond this
+        ("walled", "i4"),  # the samples covered by the narrow walls found since, the farthest at `walled_m`
+        ("walled_m", "f4"),
+        ("count", "i4"),
+        ("floor_from", "i4"),  # rows
+        ("ceiling_to", "i4"),
+    ],
+    align=True,
+)
 
 
 class Eye(NamedTuple):
@@ -83,7 +89,7 @@ def may_show(eye: Eye, columns: np.ndarray, ahead_m: float, right_m: float, radi
     low, high = right_m - radius_m, right_m + radius_m
     first = int(eye.width / 2 + eye.focal_px * low / (near_m if low < 0 else far_m))
     last = int(eye.width / 2 + eye.focal_px * high / (far_m if high < 0 else near_m))
-    for column in range(own_from(eye, max(first, 0)), min(last + 1, eye.width), eye.lanes):  # noqa: SIM110
+    for column in range(own_from(eye, max(first, 0)), min(last + 1, eye.width), eye.lanes):
         if columns[column]["limit_m"] > near_m:
             return True
     return False
@@ -107,6 +113,18 @@ def slopes(eye: Eye, box: Record, ahead_m: float, right_m: float) -> tuple[float
             low, high = min(low, slope), max(high, slope)
         last_ahead, last_right = ahead, right
     return low, high
+
+
+@portable
+def set_hit(hit: Record, near_m: float, far_m: float, slope: float, what: int) -> None:
+    hit["near_m"], hit["far_m"], hit["slope"], hit["what"] = near_m, far_m, slope, what
+
+
+@portable
+def what_of(hit: Record) -> tuple[int, int, int]:
+    """The box's number, the axis (x 0, y 1) of the face that the ray enters, and a bit for each sample covered."""
+    what = np.int64(hit["what"])
+    return what >> 5, what >> 4 & 1, what & 15
 
 
 @portable
@@ -138,11 +156,12 @@ def add_hits(eye: Eye, box: Record, number: int, columns: np.ndarray, hits: np.n
         if place < MAX_HITS - 1:
             column["count"] = place + 1
         while place > 0 and row[np.uint64(place - 1)]["near_m"] > near_m:
-            row[np.uint64(place)] = row[np.uint64(place - 1)]
+            old = row[np.uint64(place - 1)]
+            set_hit(row[np.uint64(place)], old["near_m"], old["far_m"], old["slope"], old["what"])
             place -= 1
-        hit, covered = row[np.uint64(place)], (1 << right) - (1 << left)
-        hit["near_m"], hit["far_m"] = near_m, min(half_x * abs(per_x) - x * per_x, half_y * abs(per_y) - y * per_y)
-        hit["slope"], hit["box"], hit["samples"], hit["axis"] = slope, number, covered, near_y > near_x
+        far_m = min(half_x * abs(per_x) - x * per_x, half_y * abs(per_y) - y * per_y)
+        covered = (1 << right) - (1 << left)
+        set_hit(row[np.uint64(place)], near_m, far_m, slope, number << 5 | int(near_y > near_x) << 4 | covered)
         if is_wall and covered == whole:
             column["limit_m"] = near_m
         elif is_wall:

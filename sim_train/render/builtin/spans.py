@@ -21,7 +21,7 @@ FIXED = 65536  # texture coordinates step in these fractions of a texture pixel
 class Canvas(NamedTuple):
     colour: np.ndarray  # int32 (height * width + padding,)
     inverse_depth: np.ndarray  # float32, the same shape
-    textures: np.ndarray  # int32 (textures * LEVELS * SIDE * SIDE,)
+    textures: np.ndarray  # uint8 (textures * LEVELS * SIDE * SIDE, 4)
 
 
 class Coat(NamedTuple):
@@ -74,9 +74,28 @@ def coat_of(material: Record, light: float, level: int) -> Coat:
 
 
 @portable
-def mixed(canvas: Canvas, coat: Coat, texels: int, u: int, v: int) -> int:
-    weights = np.int64(canvas.textures[np.uint64(texels + (u & SIDE - 1) * SIDE + (v & SIDE - 1))])
-    return coat.first * (weights & 255) + coat.second * (weights >> 8 & 255) + coat.third * (weights >> 16)
+def mixed(canvas: Canvas, coat: Coat, texel: int) -> int:
+    weights, at = canvas.textures, np.uint64(texel)
+    first, second, third = np.int64(weights[at, 0]), np.int64(weights[at, 1]), np.int64(weights[at, 2])
+    return coat.first * first + coat.second * second + coat.third * third
+
+
+@portable
+def wrapped(fixed: int) -> int:
+    return fixed >> 16 & SIDE - 1
+
+
+@portable
+def fill_upright(
+    canvas: Canvas, pixels: tuple[int, int, int], coat: Coat, v: int, v_step: int, inverse: float, hides_to: float
+) -> None:
+    """The commonest case of `fill_span`, kept tight: whole pixels of an opaque face at one depth, along one u."""
+    (pixel, end, stride), surface = pixels, coat.surface << 24
+    while pixel < end:
+        if canvas.inverse_depth[np.uint64(pixel)] < hides_to:
+            canvas.colour[np.uint64(pixel)] = gather(mixed(canvas, coat, coat.texels + wrapped(v))) | surface
+            canvas.inverse_depth[np.uint64(pixel)] = inverse
+        pixel, v = pixel + stride, v + v_step
 
 
 @portable
@@ -89,11 +108,12 @@ def fill_span(
     With `fresh`, rows that the face covers wholly are replaced whatever they held.
     """
     samples, down = 1 << eye.bits, eye.height << eye.bits
-    first, end = int(min(max(top.row * samples + 0.5, 0.0), down)), int(min(max(bottom.row * samples + 0.5, 0.0), down))
+    first = int(min(max(top.row * samples + 0.5, 0.0), down))
+    end = int(min(max(bottom.row * samples + 0.5, 0.0), down))
     if end <= first:
         return
-    first_row, per_row = first >> eye.bits, 1 / max(bottom.row - top.row, 0.5)
-    lead = (first_row + 0.5 - top.row) * per_row
+    row, per_row = first >> eye.bits, 1 / max(bottom.row - top.row, 0.5)
+    lead = (row + 0.5 - top.row) * per_row
     du, dv, nearer = bottom.u - top.u, bottom.v - top.v, bottom.inverse_depth - top.inverse_depth
     u, v = int((top.u + lead * du) * FIXED), int((top.v + lead * dv) * FIXED)
     u_step, v_step = int(du * per_row * FIXED), int(dv * per_row * FIXED)
@@ -101,46 +121,61 @@ def fill_span(
     inverse = np.float32(top.inverse_depth + lead * nearer + abs(step) * (0.5 - 0.5 / samples))
     slack = np.float32(1 / (eye.focal_px * eye.z))  # the floor's pixel where a thing stands is a row's worth nearer
     opacity = int(cover * sc.GLASS_OPACITY) if coat.surface == sc.GLASS else cover
-    labelled = OPAQUE if coat.surface in (sc.GLASS, sc.BLACK) else OPAQUE // 2
+    labelled = OPAQUE if coat.surface == sc.GLASS or coat.surface == sc.BLACK else OPAQUE // 2
     whole_from, whole_to = (first + samples - 1) >> eye.bits, (end >> eye.bits) if opacity == OPAQUE else 0
-    for row in range(first_row, ((end - 1) >> eye.bits) + 1):
+    while row << eye.bits < end:
+        texel, whole = coat.texels + wrapped(u) * SIDE, whole_from <= row < whole_to
+        if whole and nearer == 0 and u_step == 0:
+            pixels = row * eye.width + column, whole_to * eye.width, eye.width
+            strip = Coat(coat.first, coat.second, coat.third, texel, coat.surface)
+            fill_upright(canvas, pixels, strip, v, v_step, inverse, np.float32(1e9 if fresh else inverse + slack))
+            row, v = whole_to, v + (whole_to - row) * v_step
+            continue
         pixel, here = np.uint64(row * eye.width + column), min(inverse, nearest)
-        new, behind = gather(mixed(canvas, coat, coat.texels, u >> 16, v >> 16)), canvas.inverse_depth[pixel]
-        if whole_from <= row < whole_to:
-            if fresh or here + slack > behind:
-                canvas.colour[pixel] = new | coat.surface << 24
-                canvas.inverse_depth[pixel] = here if fresh else max(here, behind)
-        elif here + slack > behind:
+        behind = np.float32(0) if whole and fresh else canvas.inverse_depth[pixel]
+        if here + slack > behind:
             rows, old = min(end, (row + 1) << eye.bits) - max(first, row << eye.bits), np.int64(canvas.colour[pixel])
             surface = coat.surface if cover * rows >> eye.bits >= labelled else old >> 24
+            new = gather(mixed(canvas, coat, texel + wrapped(v)))
             canvas.colour[pixel] = blend(old, new, opacity * rows >> eye.bits) | surface << 24
             canvas.inverse_depth[pixel] = max(here, behind)
-        inverse, u, v = inverse + step, u + u_step, v + v_step
+        row, inverse, u, v = row + 1, inverse + step, u + u_step, v + v_step
 
 
 @portable
-def fill_plane(eye: Eye, canvas: Canvas, scene: sc.Scenes, column: int, first: int, end: int, is_floor: bool) -> None:
-    """Draws the floor, or the ceiling, in rows `first` up to `end`."""
+def fill_plane(eye: Eye, canvas: Canvas, scene: sc.Scenes, columns: np.ndarray, is_floor: bool) -> None:
+    """Draws the floor from each column's `floor_from` down, or the ceiling down to its `ceiling_to`, row by row."""
     info, material = scene.info[0], scene.materials[0 if is_floor else 1]
-    coat, texels_per_m = coat_of(material, 1.0, 0), SIDE / material["repeat_m"]
-    slope = (column + 0.5 - eye.width / 2) / eye.focal_px
-    dx, dy = eye.cos + slope * eye.sin, eye.sin - slope * eye.cos
-    x, y, per_cell = eye.x - info["origin_x"], eye.y - info["origin_y"], 1 / info["light_cell_m"]
-    step = 1 / (eye.focal_px * (eye.z if is_floor else eye.z - info["ceiling_m"]))
-    margin, levels_per_m = abs(step) * (0.5 - 0.5 / (1 << eye.bits)), 1.7 * texels_per_m / eye.focal_px
-    u, v, du, dv = eye.x * texels_per_m + 2**20, eye.y * texels_per_m + 2**20, dx * texels_per_m, dy * texels_per_m
-    i, j, di, dj = x * per_cell, y * per_cell, dx * per_cell, dy * per_cell
-    inverse, mask = (first + 0.5 - eye.horizon_px) * step, sc.LIGHT_CELLS - 1
+    first, end = eye.height if is_floor else 0, eye.height if is_floor else 0
+    for column in range(eye.lane, eye.width, eye.lanes):
+        first, end = min(first, columns[column]["floor_from"]), max(end, columns[column]["ceiling_to"])
+    coat, texels_per_m, per_cell = coat_of(material, 1.0, 0), SIDE / material["repeat_m"], 1 / info["light_cell_m"]
+    per_row = 1 / (eye.focal_px * (eye.z if is_floor else eye.z - info["ceiling_m"]))
+    slope, surface = (eye.lane + 0.5 - eye.width / 2) / eye.focal_px, coat.surface << 24
     for row in range(first, end):
-        depth_m = 1 / max(inverse, 1 / FAR_M)
-        texels = coat.texels + min(int(depth_m * levels_per_m), LEVELS - 1) * SIDE * SIDE
-        fields = mixed(canvas, coat, texels, int(u + depth_m * du), int(v + depth_m * dv))
-        if is_floor:
-            light = scene.light[int(i + depth_m * di) & mask, int(j + depth_m * dj) & mask]
-            fields = (fields >> 8 & FIELDS) * np.int64(light)
-        pixel = np.uint64(row * eye.width + column)
-        canvas.colour[pixel], canvas.inverse_depth[pixel] = gather(fields) | coat.surface << 24, inverse + margin
-        inverse += step
+        inverse = max((row + 0.5 - eye.horizon_px) * per_row, 1 / FAR_M)
+        depth_m, nearest = 1 / inverse, np.float32(inverse + abs(per_row) * (0.5 - 0.5 / (1 << eye.bits)))
+        texels = coat.texels + min(int(1.7 * depth_m * texels_per_m / eye.focal_px), LEVELS - 1) * SIDE * SIDE
+        x, y = eye.x + depth_m * (eye.cos + slope * eye.sin), eye.y + depth_m * (eye.sin - slope * eye.cos)
+        dx, dy = depth_m * eye.sin * eye.lanes / eye.focal_px, -depth_m * eye.cos * eye.lanes / eye.focal_px
+        uv, uv_step = paired(x, y, texels_per_m), paired(dx, dy, texels_per_m)
+        ij, ij_step = paired(x - info["origin_x"], y - info["origin_y"], per_cell), paired(dx, dy, per_cell)
+        for column in range(eye.lane, eye.width, eye.lanes):
+            bounds = columns[np.uint64(column)]
+            if row >= bounds["floor_from"] if is_floor else row < bounds["ceiling_to"]:
+                fields = mixed(canvas, coat, texels + wrapped(uv >> 32) * SIDE + wrapped(uv))
+                if is_floor:
+                    light = scene.light[ij >> 48 & sc.LIGHT_CELLS - 1, ij >> 16 & sc.LIGHT_CELLS - 1]
+                    fields = (fields >> 8 & FIELDS) * np.int64(light)
+                pixel = np.uint64(row * eye.width + column)
+                canvas.colour[pixel], canvas.inverse_depth[pixel] = gather(fields) | surface, nearest
+            uv, ij = uv + uv_step, ij + ij_step
+
+
+@portable
+def paired(x: float, y: float, per_m: float) -> int:
+    """Two fixed-point coordinates in one integer, so that one addition steps both."""
+    return (int(x * per_m * FIXED) << 32) + int(y * per_m * FIXED)
 
 
 @portable

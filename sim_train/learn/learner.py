@@ -1,0 +1,94 @@
+"""One iteration of training: a rollout, then a few passes of PPO or, at the end of the run, of Q(lambda)."""
+
+import functools
+
+import torch
+from torch import Tensor, distributed, nn
+
+from sim_train.learn import losses
+from sim_train.learn.drills import draw_portraits, drill_images, drill_loss
+from sim_train.learn.graphs import captured, mixed_precision
+from sim_train.learn.offices import training_seeds
+from sim_train.learn.rollout import Rollout, Steps, planes
+from sim_train.learn.settings import TrainSettings
+from sim_train.networks.drqn import Drqn
+from sim_train.sim import state as st
+from sim_train.sim.settings import SimSettings
+
+PORTRAITS_PER_ENV = 16
+FRAMES_PER_DRILL = 24
+WARM_UP_SHARE = 0.005  # of a phase, over which its learning rate rises
+
+
+class Trained(nn.Module):
+    """The network, and the head that only training uses."""
+
+    def __init__(self, network: Drqn) -> None:
+        super().__init__()
+        self.network = network
+        self.recall = nn.Linear(network.settings.hidden, losses.RECALLED)
+
+
+class Learner:
+    def __init__(self, network: Drqn, settings: TrainSettings, device: torch.device, stream: tuple[int, ...]) -> None:
+        """`stream` picks the offices, and differs between processes and between the sittings of a run."""
+        assert settings.envs
+        self.settings, self.envs, self.device = settings, settings.envs, device
+        self.trained = Trained(network).to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self._parameters = list(self.trained.parameters())
+        # Gradients are views of one tensor, which stays in place for CUDA graphs and is averaged in one call.
+        self._gradient = torch.zeros(sum(parameter.numel() for parameter in self._parameters), device=device)
+        pieces = self._gradient.split([parameter.numel() for parameter in self._parameters])
+        for parameter, piece in zip(self._parameters, pieces, strict=True):
+            parameter.grad = piece.as_strided(parameter.shape, parameter.stride())
+        self.optimiser = torch.optim.Adam(self._parameters, betas=(0.9, 0.99), eps=1e-7, fused=True)
+        seeds, sim = training_seeds(*stream), settings.sim
+        portrait_settings = SimSettings(width=sim.width, height=sim.height, camera=sim.camera)
+        self._portraits = draw_portraits(portrait_settings, PORTRAITS_PER_ENV * self.envs, seeds, device)
+        self.rollout = Rollout(self.trained.network, settings, self.envs, seeds, device)
+        self._backward = {q: captured(functools.partial(self._gradients, q), device) for q in (False, True)}
+
+    def iterate(self, run_done: float) -> dict[str, float]:
+        """Learns from one rollout, and returns figures for the log. `run_done` is the share of the run behind it."""
+        settings = self.settings
+        q_phase = run_done >= 1 - settings.q.share
+        done = 1 - (1 - run_done) / settings.q.share if q_phase else run_done / (1 - settings.q.share)
+        rate = settings.q.learning_rate * (1 - done) if q_phase else settings.ppo.learning_rate * (1 - 0.9 * done)
+        self.optimiser.param_groups[0]["lr"] = rate * min(0.1 + done / WARM_UP_SHARE, 1)
+
+        steps, memory, returns = self.rollout.collect(settings.q.epsilon if q_phase else None)
+        size, done_tensor = self.envs // settings.minibatches, torch.tensor(done, device=self.device)
+        for _ in range(settings.epochs):
+            for start in (size * torch.randperm(settings.minibatches)).tolist():
+                envs = slice(start, start + size)
+                parts = (part[:, envs] for part in steps)
+                terms = self._backward[q_phase](done_tensor, memory[0][envs], memory[1][envs], returns[:, envs], *parts)
+                if distributed.is_initialized():
+                    distributed.all_reduce(self._gradient)
+                    self._gradient /= distributed.get_world_size()
+                norm = self._gradient.norm()
+                self._gradient *= (settings.max_gradient / (norm + 1e-9)).clamp(max=1)
+                self.optimiser.step()
+
+        ends = torch.bincount(steps.outcome.flatten(), minlength=len(st.OUTCOMES)).tolist()
+        return (
+            {f"episodes/{name}": count for name, count in zip(st.OUTCOME_NAMES[1:], ends[1:], strict=True)}
+            | {f"loss/{name}": term.item() for name, term in terms.items()}
+            | {"reward": steps.reward.mean().item(), "gradient": norm.item(), "learning_rate": rate}
+        )
+
+    def _gradients(self, q_phase: bool, done: Tensor, h: Tensor, c: Tensor, returns: Tensor, *parts: Tensor) -> dict:
+        settings, network, steps = self.settings, self.trained.network, Steps(*parts)
+        images, count = planes(steps.image.contiguous()), max(steps.live.numel() // FRAMES_PER_DRILL, 3)
+        drills = drill_images(self._portraits, images.flatten(0, 1), steps.labels.flatten(0, 1), count)
+        with mixed_precision(self.device):
+            outputs, _ = network(images, steps.motion, steps.first, (h, c))
+            terms = {"drills": settings.auxiliary.drills * drill_loss(network, *drills)}
+        terms |= losses.auxiliary(outputs, self.trained.recall(outputs.summary), steps, settings.auxiliary)
+        if q_phase:
+            terms |= losses.q_lambda(outputs, steps, returns, settings.q)
+        else:
+            terms |= losses.ppo(outputs, steps, returns, done, settings.ppo)
+        self._gradient.zero_()
+        torch.stack(list(terms.values())).sum().backward()
+        return {name: term.detach() for name, term in terms.items()}

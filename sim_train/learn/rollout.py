@@ -1,0 +1,122 @@
+"""Drives the network through the simulator and keeps what happened. Every update rule learns from this."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, NamedTuple
+
+import torch
+from torch import Tensor
+
+from policy.actions import ACTIONS
+from policy.claim import claims
+from sim_train.learn.graphs import captured, mixed_precision
+from sim_train.learn.offices import training_offices
+from sim_train.learn.settings import TrainSettings
+from sim_train.networks.drqn import Drqn, Memory
+from sim_train.sim import state as st
+from sim_train.sim.batch import Batch
+
+if TYPE_CHECKING:
+    from sim_train.sim.gpu import GpuBatch
+
+
+class Steps(NamedTuple):
+    """Each starts with (time, environment)."""
+
+    image: Tensor  # int32 (height, width), the four planes of a pixel in one number, which copies faster
+    motion: Tensor
+    labels: Tensor
+    first: Tensor  # of its episode
+    live: Tensor  # false for an episode's last frame, from which no action is taken
+    action: Tensor
+    log_chance: Tensor  # of the action, under the actor
+    value: Tensor
+    reward: Tensor  # for the action
+    outcome: Tensor  # of the action
+
+
+def planes(image: Tensor) -> Tensor:
+    return image.view(torch.uint8).unflatten(-1, (-1, 4))
+
+
+class Rollout:
+    def __init__(
+        self, network: Drqn, settings: TrainSettings, envs: int, seeds: Iterator[int], device: torch.device
+    ) -> None:
+        self._network, self._settings, self._device = network, settings, device
+        self.batch: Batch | GpuBatch
+        if device.type == "cuda" and settings.sim.renderer == "builtin":
+            from sim_train.sim import gpu
+
+            self.batch = gpu.GpuBatch(settings.sim, envs, seeds, True, training_offices(settings), device.index or 0)
+        else:
+            self.batch = Batch(settings.sim, envs, seeds, practice=True, generator=training_offices(settings))
+        self._on_host = isinstance(self.batch, Batch)
+        where = "cpu" if self._on_host else device
+        signals = {name: array for name, array in self.batch.signals._asdict().items() if name != "depth_mm"}
+        self._signals = {name: torch.as_tensor(array, device=where) for name, array in signals.items()}
+        self._speeds = torch.tensor([action[1:] for action in ACTIONS], device=device)
+        self._memory, self._first = network.blank_memory(envs), torch.ones(envs, dtype=torch.bool, device=device)
+        self._act = self._step if self._on_host else captured(self._step, device)
+        self._steps: Steps | None = None
+        self.batch.step()
+
+    @torch.no_grad()
+    def collect(self, epsilon: float | None) -> tuple[Steps, Memory, Tensor]:
+        """The steps, the memory before the first, and each step's lambda return.
+
+        With an `epsilon` the robot acts epsilon-greedily, and without one it samples from the actor.
+        """
+        memory = self._memory[0].clone(), self._memory[1].clone()
+        exploration = torch.tensor(-1.0 if epsilon is None else epsilon, device=self._device)
+        for time in range(self._settings.steps):
+            step = self._act(exploration)
+            self._steps = self._steps or Steps(*(part.new_empty(self._settings.steps, *part.shape) for part in step))
+            for kept, part in zip(self._steps, step, strict=True):
+                kept[time] = part
+        assert self._steps is not None
+        with mixed_precision(self._device):
+            last, _ = self._network(
+                planes(self._image())[None], self._read("motion")[None], self._first[None], self._memory
+            )
+        returns = lambda_returns(self._steps, last.value[0], self._settings.gamma, self._settings.trace)
+        if not isinstance(self.batch, Batch):
+            self.batch.renew()
+        return self._steps, memory, returns
+
+    def _read(self, name: str) -> Tensor:
+        return self._signals[name].to(self._device, copy=True)
+
+    def _image(self) -> Tensor:
+        return self._read("image").unflatten(1, (self._network.height, -1))
+
+    def _step(self, epsilon: Tensor) -> Steps:
+        image, motion, first = self._image(), self._read("motion"), self._first.clone()
+        labels, live = self._read("labels"), self._read("outcome") == st.RUNNING
+        with mixed_precision(self._device):
+            outputs, memory = self._network(planes(image)[None], motion[None], first[None], self._memory)
+        log_chances = outputs.logits[0].log_softmax(-1)
+        gumbel = -torch.empty_like(log_chances).exponential_().log()
+        greedy = torch.where(torch.rand_like(log_chances[:, :1]) < epsilon, gumbel, log_chances)
+        action = torch.where(epsilon < 0, log_chances + gumbel, greedy).argmax(-1)
+        self._signals["command"].copy_(torch.cat((self._speeds[action], claims(outputs.found[0])[:, None]), 1))
+        if isinstance(self.batch, Batch):
+            self.batch.step()
+        else:
+            self.batch.step(torch.cuda.current_stream().cuda_stream)
+        for kept, new in zip((*self._memory, self._first), (*memory, ~live), strict=True):
+            kept.copy_(new)
+        log_chance = log_chances.gather(1, action[:, None])[:, 0]
+        reward, outcome = self._read("reward"), self._read("outcome")
+        return Steps(image, motion, labels, first, live, action, log_chance, outputs.value[0], reward, outcome)
+
+
+def lambda_returns(steps: Steps, last_value: Tensor, gamma: float, trace: float) -> Tensor:
+    """The value is also the largest Q-value, so these serve PPO and Q(lambda) alike. A timeout is not an ending."""
+    next_value = torch.cat((steps.value[1:], last_value[None]))
+    running = steps.outcome == st.RUNNING
+    carry = gamma * trace * running
+    returns = steps.reward + (gamma * (running | (steps.outcome == st.TIMEOUT)) - carry) * next_value
+    following = last_value
+    for time in reversed(range(len(returns))):
+        following = returns[time].addcmul_(carry[time], following)
+    return returns

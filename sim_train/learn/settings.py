@@ -1,0 +1,69 @@
+"""The recipe. `train --config FILE.toml` changes any of it, and the policy file remembers all of it."""
+
+from typing import Annotated
+
+import msgspec
+from msgspec import Meta
+
+from policy.settings_file import Settings
+from sim_train.networks.settings import NetworkSettings
+from sim_train.sim.settings import SimSettings
+from sim_train.world.presets import PresetName, Share
+
+Count = Annotated[int, Meta(ge=1, le=65536)]
+Weight = Annotated[float, Meta(ge=0, le=1000)]
+Rate = Annotated[float, Meta(gt=0, le=1)]
+
+# The frames and environments that a run takes unless it is told otherwise.
+DEVICE_DEFAULTS = {"cuda": (600_000_000, 2048), "cpu": (20_000_000, 256)}
+
+
+class PpoSettings(Settings, frozen=True):
+    learning_rate: Rate = 6e-4  # falls to a tenth over the phase
+    clip: Rate = 0.2
+    entropy: tuple[Weight, Weight] = (0.015, 0.003)  # its weight at the start and at the end
+    value: Weight = 0.5
+
+
+class QSettings(Settings, frozen=True):
+    share: Share = 0.04  # of the frames, at the end
+    learning_rate: Rate = 5e-5  # falls to zero over the phase
+    epsilon: Share = 0.02
+    weight: Weight = 1.0
+
+
+class AuxiliarySettings(Settings, frozen=True):
+    clearance: Weight = 2.0  # recalling the room all round, behind the robot too
+    target: Weight = 0.5  # recalling where the target was seen
+    claim: Weight = 3.0
+    drills: Weight = 0.3  # claims on pyramids pasted over strange backgrounds
+
+
+class TrainSettings(Settings, frozen=True):
+    seed: Annotated[int, Meta(ge=0, lt=2**32)] = 0
+    frames: Annotated[int, Meta(ge=1)] | None = None  # over all processes
+    init: str | None = None  # a policy to start from
+    # The presets trained on, and their shares of the episodes. `sim.map` replaces them; `sim.preset` is evaluated.
+    mix: dict[PresetName, Weight] = msgspec.field(
+        default_factory=lambda: {"office": 0.55, "people": 0.2, "large": 0.12, "sprawl": 0.13}
+    )
+    envs: Count | None = None  # in each process
+    steps: Annotated[int, Meta(ge=2, le=1024)] = 64  # in a rollout, and so in backpropagation through time
+    minibatches: Count = 8  # split by environment, never by time
+    epochs: Count = 2
+    gamma: Share = 0.995
+    trace: Share = 0.92  # lambda
+    max_gradient: Weight = 1.0
+    checkpoint_s: Annotated[float, Meta(ge=0)] = 30.0
+    eval_episodes: Annotated[int, Meta(ge=1, le=100_000)] = 500
+    ppo: PpoSettings = PpoSettings()
+    q: QSettings = QSettings()
+    auxiliary: AuxiliarySettings = AuxiliarySettings()
+    network: NetworkSettings = NetworkSettings()
+    sim: SimSettings = SimSettings()
+
+    def __post_init__(self) -> None:
+        if self.envs and self.envs % self.minibatches:
+            raise ValueError(f"envs ({self.envs}) must be a multiple of minibatches ({self.minibatches})")
+        if not sum(self.mix.values()):
+            raise ValueError("mix must give some preset a share above zero")

@@ -1,0 +1,185 @@
+"""A run of training in a folder: it starts or resumes, logs, and keeps a checkpoint. Under torchrun, one of several."""
+
+import collections
+import ctypes
+import fcntl
+import math
+import os
+import sys
+import time
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+import msgspec
+import torch
+from rich import progress as bars
+from rich.console import Console
+from torch import distributed
+from torch.utils.tensorboard import SummaryWriter
+
+from policy.errors import InputError
+from sim_train.learn import checkpoint as cp
+from sim_train.learn.learner import Learner
+from sim_train.learn.settings import DEVICE_DEFAULTS, TrainSettings
+from sim_train.networks.drqn import Drqn
+from sim_train.networks.export import check_exportable, load_network
+
+RECENT_ITERATIONS = 20  # over which the logged shares of outcomes are taken
+PLAIN_LOG_S = 20  # between lines of progress where there is no terminal
+
+
+def prepare_device(name: str) -> torch.device:
+    """`name` is cpu, cuda or auto."""
+    if name == "cuda" and not torch.cuda.is_available():
+        raise InputError("PyTorch finds no CUDA device; use --device cpu")
+    if name == "cpu" or not torch.cuda.is_available():
+        if sys.platform == "linux":
+            # Left alone, glibc hands each large activation back to the kernel, and faults it in again next time.
+            for option in (-1, -3):  # M_TRIM_THRESHOLD, M_MMAP_THRESHOLD
+                ctypes.CDLL(None).mallopt(option, 2**31 - 1)
+        return torch.device("cpu")
+    torch.cuda.set_device(int(os.environ.get("LOCAL_RANK", 0)))
+    torch.backends.cudnn.benchmark = True
+    torch.set_float32_matmul_precision("high")
+    return torch.device("cuda", torch.cuda.current_device())
+
+
+def starting_network(settings: TrainSettings) -> Drqn:
+    torch.manual_seed(settings.seed)
+    network = Drqn(settings.network, settings.sim.width, settings.sim.height)
+    if settings.init:
+        source = load_network(settings.init)
+        weights = source.state_dict()
+        # A colour-only network takes the colour planes of one that sees depth.
+        patches = weights["encoder.patches.weight"].unflatten(1, (-1, source.encoder.planes))
+        weights["encoder.patches.weight"] = patches[..., : network.encoder.planes].flatten(1)
+        if any(weights[name].shape != weight.shape for name, weight in network.state_dict().items()):
+            raise InputError(f"{settings.init}: its image size or network sizes differ from those of this run")
+        network.load_state_dict(weights)
+    return network
+
+
+def with_defaults(settings: TrainSettings, frames: int | None, envs: int | None) -> TrainSettings:
+    try:
+        filled = msgspec.to_builtins(settings) | {"frames": settings.frames or frames, "envs": settings.envs or envs}
+        return msgspec.convert(filled, TrainSettings)
+    except msgspec.ValidationError as error:
+        raise InputError(str(error)) from error
+
+
+def check_same_run(asked: TrainSettings, saved: TrainSettings, folder: Path) -> None:
+    """A run may be lengthened, but no other setting may change under it."""
+    changed = [key for key in asked.__struct_fields__ if key != "frames" and getattr(asked, key) != getattr(saved, key)]
+    if changed:
+        raise InputError(f"{folder} holds a run with another {', '.join(changed)}; give a new --out to start afresh")
+
+
+class Log:
+    """TensorBoard, and a progress bar or, without a terminal, a line now and then."""
+
+    def __init__(self, folder: Path, progress: cp.Progress) -> None:
+        self._board = SummaryWriter(str(folder), purge_step=progress.frames + 1)
+        self._bar = bars.Progress(
+            *bars.Progress.get_default_columns(), bars.TimeElapsedColumn(), console=Console(stderr=True), transient=True
+        )
+        self._task = self._bar.add_task("training", total=progress.settings.frames, completed=progress.frames)
+        self._recent: collections.deque[dict[str, float]] = collections.deque(maxlen=RECENT_ITERATIONS)
+        self._printed_s = 0.0
+        self._bar.start()
+
+    def write(self, progress: cp.Progress, figures: dict[str, float]) -> None:
+        self._recent.append({name: count for name, count in figures.items() if name.startswith("episodes/")})
+        ended = max(sum(sum(counts.values()) for counts in self._recent), 1)
+        figures |= {name: sum(counts[name] for counts in self._recent) / ended for name in self._recent[-1]}
+        for name, value in (figures | {"minutes": progress.minutes}).items():
+            self._board.add_scalar(name, value, progress.frames)
+        line = (
+            f"{progress.frames / 1e6:.1f} M frames, {figures['frames_per_s']:,.0f} a second; in simulation, "
+            f"{figures['episodes/success']:.1%} found, {figures['episodes/collision']:.1%} collided"
+        )
+        self._bar.update(self._task, completed=progress.frames, description=line)
+        if not self._bar.console.is_terminal and time.monotonic() - self._printed_s > PLAIN_LOG_S:
+            self._printed_s = time.monotonic()
+            print(line, file=sys.stderr, flush=True)
+
+    def close(self) -> None:
+        self._bar.stop()
+        self._board.close()
+
+
+def train(asked: TrainSettings, folder: Path, device_name: str) -> bool:
+    """Trains until the run in `folder` has all its frames. Returns whether this process is the one that writes."""
+    device, path = prepare_device(device_name), folder / cp.NAME
+    rank, processes = int(os.environ.get("RANK", 0)), int(os.environ.get("WORLD_SIZE", 1))
+    with ExitStack() as stack:
+        if processes > 1:
+            distributed.init_process_group("nccl" if device.type == "cuda" else "gloo")
+            stack.callback(distributed.destroy_process_group)
+        saved = cp.load_checkpoint(path) if path.exists() else None
+        if saved:
+            settings = with_defaults(asked, saved.progress.settings.frames, saved.progress.settings.envs)
+            check_same_run(settings, saved.progress.settings, folder)
+            progress, network = msgspec.structs.replace(saved.progress, settings=settings), saved.network()
+        else:
+            settings = with_defaults(asked, *DEVICE_DEFAULTS[device.type])
+            check_exportable(settings.network, settings.sim.width, settings.sim.height)
+            progress, network = cp.Progress(settings), starting_network(settings)
+        assert settings.frames and settings.envs
+        if processes > 1:
+            require_same_checkpoint(progress, device, folder)
+        if progress.frames >= settings.frames:
+            return rank == 0
+        progress.device = f"{processes} x {torch.cuda.get_device_name(device) if device.type == 'cuda' else 'CPU'}"
+        if rank == 0:
+            stack.callback(os.close, lock_folder(folder))
+        print("Compiling the simulator, which takes a minute the first time.", file=sys.stderr)
+        learner = Learner(network, settings, device, (settings.seed, rank, progress.frames))
+        stack.callback(learner.rollout.batch.close)
+        if saved:
+            saved.restore(learner.trained, learner.optimiser)
+        torch.manual_seed(hash((settings.seed, rank, progress.frames)))
+        log = stack.enter_context(closing(Log(folder, progress))) if rank == 0 else None
+
+        frames, saved_s = processes * settings.envs * settings.steps, time.monotonic()
+        while progress.frames < settings.frames:
+            began_s = time.monotonic()
+            figures = learner.iterate(progress.frames / settings.frames)
+            if not math.isfinite(figures["gradient"]):
+                raise InputError(f"training diverged at {progress.frames:,} frames; lower the learning rate or rewards")
+            now_s = time.monotonic()
+            progress.frames, progress.minutes = progress.frames + frames, progress.minutes + (now_s - began_s) / 60
+            if log:
+                log.write(progress, figures | {"frames_per_s": frames / (now_s - began_s)})
+                if now_s - saved_s >= settings.checkpoint_s or progress.frames >= settings.frames:
+                    cp.save_checkpoint(path, progress, learner.trained, learner.optimiser)
+                    saved_s = now_s
+        if processes > 1:
+            require_equal_weights(learner)
+    return rank == 0
+
+
+def lock_folder(folder: Path) -> int:
+    folder.mkdir(parents=True, exist_ok=True)
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError as error:
+        os.close(descriptor)
+        raise InputError(f"another run is training in {folder}; give a different --out") from error
+    return descriptor
+
+
+def same_everywhere(values: torch.Tensor) -> bool:
+    extremes = torch.stack((values, -values))
+    distributed.all_reduce(extremes, distributed.ReduceOp.MAX)
+    return bool((extremes[0] == -extremes[1]).all())
+
+
+def require_same_checkpoint(progress: cp.Progress, device: torch.device, folder: Path) -> None:
+    if not same_everywhere(torch.tensor([progress.frames], device=device)):
+        raise InputError(f"the machines hold different checkpoints; share {folder}, or copy it from the first machine")
+
+
+def require_equal_weights(learner: Learner) -> None:
+    if not same_everywhere(torch.cat([weight.detach().flatten() for weight in learner.trained.parameters()])):
+        raise RuntimeError("the processes' weights have drifted apart")

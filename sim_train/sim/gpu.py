@@ -1,0 +1,149 @@
+"""A batch of environments on a CUDA device: the same stages as on the CPU, with frames that never leave the device.
+
+Offices are still made on the CPU. Each environment has a few slots, which it uses in turn, and `renew` replaces used
+ones. If renewal falls behind, an office is met again.
+"""
+
+import functools
+import itertools
+import warnings
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any
+
+import numba
+import numpy as np
+
+from policy.errors import InputError
+from sim_train.sim import stages
+from sim_train.sim import state as st
+from sim_train.sim.batch import generator_of, rules_of
+from sim_train.sim.settings import SimSettings
+from sim_train.world.generate import Generator
+from sim_train.world.scene import Scenes, allocate_scenes
+
+if not hasattr(np, "row_stack"):
+    np.row_stack = np.vstack  # type: ignore[attr-defined]  # numba-cuda 0.30 needs this name, which numpy 2.5 dropped
+
+from numba import cuda
+
+SLOTS_PER_ENV = 3
+BLOCK = 64
+# Each stage, and how many lanes share an environment. Threads of a warp that follow different robots take different
+# branches, so a narrow stage gives each robot a few threads and leaves all but one idle.
+NARROW = 8
+STAGES = (
+    (stages.advance, 1),
+    (stages.render, 32),
+    (stages.sense, 128),
+    (stages.scan, 32),
+    (stages.clear, 32),
+    (stages.conclude, 1),
+)
+
+
+@functools.cache
+def kernel_of(stage: Callable[..., None], lanes: int) -> Any:
+    spacing = max(lanes, NARROW)
+
+    def kernel(state: st.State) -> None:
+        env, lane = cuda.grid(1) // spacing, cuda.grid(1) % spacing
+        if env < len(state.robots) and lane < lanes:
+            stage(state, env, env, lane, lanes)
+
+    return cuda.jit(fastmath=True)(kernel)
+
+
+@cuda.jit
+def turn_to_next_office(slots: np.ndarray, robots: np.ndarray, outcome: np.ndarray) -> None:
+    env = cuda.grid(1)
+    if env < len(slots) and outcome[env] != st.RUNNING:
+        slots[env] = robots[env]["episodes"] % SLOTS_PER_ENV * len(slots) + env
+
+
+@cuda.jit
+def scatter(pool: np.ndarray, fresh: np.ndarray, slots: np.ndarray) -> None:
+    for byte in range(cuda.threadIdx.x, pool.shape[1], cuda.blockDim.x):
+        pool[slots[cuda.blockIdx.x], byte] = fresh[cuda.blockIdx.x, byte]
+
+
+def to_device(tree: Any) -> Any:
+    return type(tree)(*map(to_device, tree)) if isinstance(tree, tuple) else cuda.to_device(tree)
+
+
+class GpuBatch:
+    """Like `Batch`, but `signals` and `image` are device arrays. The first episodes are those of the first seeds."""
+
+    def __init__(
+        self,
+        settings: SimSettings,
+        envs: int,
+        seeds: Iterator[int] | None = None,
+        practice: bool = False,
+        generator: Generator | None = None,
+        device: int = 0,
+    ) -> None:
+        if settings.renderer != "builtin":
+            raise InputError(f"only the built-in renderer runs on CUDA, not {settings.renderer}")
+        if not cuda.is_available():
+            raise InputError("numba finds no CUDA device; it needs an NVIDIA driver and: pip install '.[cuda]'")
+        cuda.select_device(device)
+        warnings.filterwarnings("ignore", message=".*Grid size.*")  # a small batch is the caller's choice
+        self.settings, self.envs, self.seeds = settings, envs, seeds or itertools.count()
+        self._generator = generator = generator or generator_of(settings)
+        self._threads = ThreadPoolExecutor(max(numba.config.NUMBA_NUM_THREADS - 2, 1))  # type: ignore[attr-defined]
+        pool = allocate_scenes(SLOTS_PER_ENV * envs, generator.boxes, generator.cells)
+        self._await(self._fill(pool))
+        state = to_device(st.allocate_state(pool, rules_of(settings, practice), envs, settings.width, settings.height))
+        self.state = state._replace(flat_depth_mm=state.signals.depth_mm.reshape(envs, -1))
+        self.signals = self.state.signals
+        self._plays = np.zeros(envs, np.int64)  # the episodes begun when the slots were last looked at
+        self._used = np.zeros(SLOTS_PER_ENV * envs, np.int64)  # how often each slot's office has been met
+        fresh = allocate_scenes(max(envs // 4, 1), generator.boxes, generator.cells)
+        self._fresh = Scenes(*(cuda.pinned_array_like(array) for array in fresh))
+        self._staged = [cuda.to_device(_bytes(array)) for array in self._fresh]
+        self._filling = self._fill(self._fresh)
+
+    def step(self, stream_handle: int = 0) -> None:
+        """Queues one step, on the given CUDA stream or the default one, and does not wait for it."""
+        stream = cuda.external_stream(stream_handle) if stream_handle else 0
+        state = self.state
+        turn_to_next_office[-(-self.envs // BLOCK), BLOCK, stream](
+            state.views.slots, state.robots, self.signals.outcome
+        )
+        for stage, lanes in STAGES:
+            kernel_of(stage, lanes)[-(-self.envs * max(lanes, NARROW) // BLOCK), BLOCK, stream](state)
+
+    def renew(self) -> None:
+        """Replaces the most used offices that no robot is in, a quarter as many as there are environments."""
+        plays, envs = self.state.robots.copy_to_host()["episodes"], np.arange(self.envs)
+        for back in range(1, SLOTS_PER_ENV + 1):
+            self._used[(plays - back) % SLOTS_PER_ENV * self.envs + envs] += plays - back >= self._plays
+        self._plays = plays
+        wear = self._used.copy()
+        wear[self.state.views.slots.copy_to_host()] = -1
+        slots = np.argsort(-wear, kind="stable")[: len(self._fresh.info)]
+        self._await(self._filling)
+        for pool, fresh, staged in zip(self.state.views.scenes, self._fresh, self._staged, strict=True):
+            staged.copy_to_device(_bytes(fresh))
+            scatter[len(slots), 4 * BLOCK](_bytes(pool), staged, cuda.to_device(slots))
+        cuda.synchronize()
+        self._used[slots] = 0
+        self._filling = self._fill(self._fresh)
+
+    def close(self) -> None:
+        self._threads.shutdown(cancel_futures=True)
+
+    def _fill(self, scenes: Scenes) -> list[Future]:
+        fill = self._generator.fill
+        return [self._threads.submit(fill, scenes, slot, next(self.seeds)) for slot in range(len(scenes.info))]
+
+    @staticmethod
+    def _await(jobs: list[Future]) -> None:
+        for job in jobs:
+            job.result()
+
+
+def _bytes(array: Any) -> Any:
+    """An array of scenes as (slots, bytes), so that one kernel copies them all."""
+    return array.reshape(array.shape[0], array.size // array.shape[0]).view(np.uint8)

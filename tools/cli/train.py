@@ -1,0 +1,72 @@
+"""`train` and `export`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import typer
+
+from tools.cli.demo import Map
+from tools.cli.robot import AsJson
+
+app = typer.Typer()
+
+POLICY_NAME = "policy.tflite"
+REPORT_NAME = "eval.json"
+
+
+@app.command("train")
+def train_command(
+    out: Annotated[Path, typer.Option(help="The run's folder. A run that is there is resumed.")] = Path("runs/train"),
+    config: Annotated[Path | None, typer.Option(help="Training settings in TOML. Options override them.")] = None,
+    frames: Annotated[int | None, typer.Option(help="In all. The default depends on the device.")] = None,
+    seed: Annotated[int | None, typer.Option(help="For the weights and the order of the offices.")] = None,
+    device: Annotated[Literal["auto", "cpu", "cuda"], typer.Option(help="auto takes CUDA if there is one.")] = "auto",
+    renderer: Annotated[str | None, typer.Option(help="builtin (the default) or mujoco.")] = None,
+    floor_plan: Map = None,
+    init: Annotated[str | None, typer.Option(help="Start from this policy file or shipped policy.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Train a policy in randomized offices, then export and evaluate it."""
+    import msgspec
+
+    from policy.settings_file import read_settings
+    from sim_train.evaluate.agents import policy_agent
+    from sim_train.evaluate.report import describe
+    from sim_train.evaluate.runner import evaluate
+    from sim_train.learn import checkpoint
+    from sim_train.learn.publish import export_checkpoint
+    from sim_train.learn.settings import TrainSettings
+    from sim_train.learn.train import train
+    from sim_train.overrides import overridden
+    from sim_train.world.presets import FIRST_UNSEEN_SEED
+
+    def given(**options: Any) -> dict[str, Any]:
+        return {key: value for key, value in options.items() if value is not None}
+
+    resumed = config is None and (out / checkpoint.NAME).exists()
+    settings = checkpoint.load_checkpoint(out).progress.settings if resumed else read_settings(config, TrainSettings)
+    sim = given(renderer=renderer, map=floor_plan and str(floor_plan.resolve()))
+    if not train(overridden(settings, given(frames=frames, seed=seed, init=init, sim=sim)), out, device):
+        return
+    trained = checkpoint.load_checkpoint(out)
+    export_checkpoint(trained, out / POLICY_NAME)
+    settings = trained.progress.settings
+    print(f"Wrote {out / POLICY_NAME}. Evaluating it in {settings.eval_episodes} unseen offices.", file=sys.stderr)
+    report = evaluate(policy_agent(out / POLICY_NAME), settings.sim, FIRST_UNSEEN_SEED, settings.eval_episodes)
+    (out / REPORT_NAME).write_bytes(msgspec.json.encode(report))
+    print(msgspec.json.encode(report).decode() if as_json else describe(report))
+
+
+@app.command("export")
+def export_command(
+    run: Annotated[Path, typer.Argument(help="A run's folder, or a checkpoint.")] = Path("runs/train"),
+    out: Annotated[Path | None, typer.Option(help=f"The default is {POLICY_NAME} beside the checkpoint.")] = None,
+) -> None:
+    """Write a checkpoint, finished or not, as an int8 policy file."""
+    from sim_train.learn.checkpoint import load_checkpoint
+    from sim_train.learn.publish import export_checkpoint
+
+    trained, out = load_checkpoint(run), out or (run if run.is_dir() else run.parent) / POLICY_NAME
+    export_checkpoint(trained, out)
+    print(f"Wrote {out}, trained for {trained.progress.frames:,} frames.")
