@@ -22,7 +22,7 @@ if sys.platform == "linux":
 try:
     import mujoco
 except ModuleNotFoundError as error:
-    raise InputError("the mujoco renderer needs MuJoCo: pip install 'turtleseek[mujoco]'") from error
+    raise InputError("this renderer needs mujoco; in the checkout, run: pip install '.[mujoco]'") from error
 except Exception as error:  # PyOpenGL fails in many ways when a library is missing
     raise InputError(NO_GL.format(error)) from error
 

@@ -38,6 +38,8 @@ def cut_window(scene: sc.Scenes, building: Building, spot: np.ndarray) -> tuple[
         for j in range(max(low_j, 0), min(spot[1] + half_j, rows)):
             room_at[i - low_i, j - low_j] = building.room_at[i, j]
             keep_clear[i - low_i, j - low_j] = building.keep_clear[i, j]
+    # Too small a gap for furniture, but without it the target would never stand in a corridor or a small room.
+    keep_clear[half_i - 1 : half_i + 2, half_j - 1 : half_j + 2] = False
     return room_at, keep_clear
 
 
@@ -67,10 +69,8 @@ def regroup(scene: sc.Scenes, first: int) -> None:
 
 
 @compiled((*WORLD_SOURCES, "sim_train/world/maps/offices.py"))
-def make_episode(
-    scenes: sc.Scenes, slot: int, seed: int, all_rules: np.ndarray, pieces: np.ndarray, building: Building
-) -> bool:
-    scene, rules = sc.scene_at(scenes, slot), all_rules[0]
+def make_episode(scene: sc.Scenes, seed: int, all_rules: np.ndarray, pieces: np.ndarray, building: Building) -> bool:
+    rules = all_rules[0]
     np.random.seed(seed)
     panels = chance(rules["panel_share"])
     for _ in range(ATTEMPTS):
@@ -102,5 +102,5 @@ class MapOffices:
         self.cells = 2 * min(HALF_WINDOW, max(self.building.room_at.shape)) + 1
 
     def fill(self, scenes: sc.Scenes, slot: int, seed: int) -> None:
-        if not make_episode(scenes, slot, seed, self._rules, self._pieces, self.building):
+        if not make_episode(sc.scene_at(scenes, slot), seed, self._rules, self._pieces, self.building):
             raise InputError(f"{self._path}: its free space has no room for an episode of 2 m; check `resolution`")
