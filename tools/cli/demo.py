@@ -1,6 +1,7 @@
 """`demo` and `emulate`."""
 
 import json
+import signal
 import sys
 import time
 from pathlib import Path
@@ -53,6 +54,7 @@ def demo(
     from tools import video
     from tools.emulator.demo import VERDICTS, Result, play
 
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it tidies up as for Ctrl-C
     world = _world(preset, floor_plan, renderer)
     results: list[Result] = []
     filmed: list[tuple[Episode, video.Take]] = []
@@ -105,12 +107,10 @@ def emulate(
 ) -> None:
     """Run the emulated robot alone until Ctrl-C, and print the command that attaches a daemon to it."""
     import shlex
-    import signal
     from contextlib import ExitStack, closing
 
-    from sim_train.sim.site import Site
-
     from robot.settings import RobotSettings
+    from sim_train.sim.site import Site
     from tools.emulator.demo import settings_for
     from tools.emulator.real_time import Emulator
     from tools.emulator.turtlebot import TurtleBot

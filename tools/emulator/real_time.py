@@ -1,12 +1,15 @@
 """The emulated robot on the wall clock, behind a pseudo-terminal and a camera; and a real daemon attached to it."""
 
+import ctypes
 import os
+import signal
 import subprocess
 import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, suppress
+from functools import partial
 from pathlib import Path
 
 import msgspec
@@ -28,6 +31,7 @@ from tools.emulator.turtlebot import TurtleBot
 CATCH_UP_S = 0.5  # time that was lost beyond this is let go
 START_S = 60.0
 EXIT_S = 10.0
+PR_SET_PDEATHSIG = 1
 
 
 class Emulator:
@@ -36,9 +40,10 @@ class Emulator:
     def __init__(self, turtlebot: TurtleBot, openni: bool, stack: ExitStack) -> None:
         self.turtlebot = turtlebot
         self._terminal = stack.enter_context(Terminal())
-        self.port = self._terminal.path
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="turtleseek-")))
-        self.config = folder / "robot.toml"
+        self.config, self.port = folder / "robot.toml", str(folder / "kobuki")
+        # By its own name, a daemon that outlived the emulator would reopen whichever terminal got that name next.
+        os.symlink(self._terminal.path, self.port)
         self.camera_uri: str | None = None
         self.environment: dict[str, str] = {}
         if openni:
@@ -88,8 +93,11 @@ class RealTime:
             f"--config={emulator.config}",
             f"--state-dir={state_dir}",
         ]
+        end_with_us = partial(ctypes.CDLL(None).prctl, PR_SET_PDEATHSIG, signal.SIGTERM)
         with self._log.open("wb") as log:
-            self.process = subprocess.Popen(command, stderr=log, stdout=log, env=os.environ | emulator.environment)
+            self.process = subprocess.Popen(
+                command, stderr=log, stdout=log, env=os.environ | emulator.environment, preexec_fn=end_with_us
+            )
         stack.callback(self._close)
         deadline_s = time.monotonic() + START_S
         while time.monotonic() < deadline_s:
