@@ -1,9 +1,9 @@
 """Draws offices with MuJoCo's OpenGL renderer, under its own lighting. No policy is trained on it."""
 
-import contextlib
 import math
 import os
 import sys
+import weakref
 
 import cv2
 import numpy as np
@@ -113,6 +113,13 @@ class Office:
             geom.pos, geom.mat = turn @ centre + (box["x"], box["y"], 0), turn @ axes
 
 
+def free_all(gl: mujoco.GLContext, offices: dict[int, Office]) -> None:
+    gl.make_current()
+    while offices:
+        offices.popitem()[1].context.free()
+    gl.free()
+
+
 class MujocoRenderer:
     """A `Renderer`. Each slot's office stays loaded until the slot holds another."""
 
@@ -123,6 +130,9 @@ class MujocoRenderer:
         except Exception as error:
             raise InputError(NO_GL.format(error)) from error
         self._offices: dict[int, Office] = {}
+        # Left to the collector, the offices would be freed in whichever OpenGL context is current, and break that one.
+        self._free = weakref.finalize(self, free_all, self._gl, self._offices)
+        self._free.atexit = False  # MuJoCo has shut OpenGL down by then
         self._viewport = mujoco.MjrRect(0, 0, *self._size)
         self._rgb = np.empty((*self._size[::-1], 3), np.uint8)
         self._depth, self._glass_depth = np.empty((2, *self._size[::-1]), np.float32)
@@ -143,16 +153,7 @@ class MujocoRenderer:
             inverse_depth[env] = nearest * (1 / NEAR_M - 1 / FAR_M) + (nearest > 0) / FAR_M
 
     def close(self) -> None:
-        if self._offices:
-            self._gl.make_current()
-        while self._offices:
-            self._offices.popitem()[1].context.free()
-        self._gl.free()
-
-    def __del__(self) -> None:
-        # Left to the collector, the offices would be freed in whichever OpenGL context is current, and break that one.
-        with contextlib.suppress(Exception):
-            self.close()
+        self._free()
 
     def _office(self, views: Views, env: int) -> Office:
         slot = int(views.slots[env])
