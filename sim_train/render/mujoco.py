@@ -113,7 +113,7 @@ class Office:
             geom.pos, geom.mat = turn @ centre + (box["x"], box["y"], 0), turn @ axes
 
 
-def free_all(gl: mujoco.GLContext, offices: dict[int, Office]) -> None:
+def free_all(gl: "mujoco.GLContext", offices: dict[int, Office]) -> None:
     gl.make_current()
     while offices:
         offices.popitem()[1].context.free()
