@@ -1,7 +1,8 @@
 """`turtleseek bench`: speed, beside peers in the same run."""
 
 import json
-from typing import Annotated
+from pathlib import Path
+from typing import Annotated, Literal
 
 import typer
 
@@ -28,3 +29,17 @@ def policy(
     for row, timing in report["timings"].items():
         print(f"{row:18}{timing['p50_ms']:9.3f}{timing['p99_ms']:9.3f}")
     print(f"Inference is {report['times_pytorch']:.1f} times as fast as PyTorch eager.")
+
+
+@app.command("sim")
+def sim(
+    seconds: Annotated[float, typer.Option(min=0, max=600, help="Timed for each row, at least.")] = 3.0,
+    floor_plan: Annotated[Path | None, typer.Option("--map", help="Also time a ROS map's YAML file.")] = None,
+    device: Annotated[Literal["cpu", "cuda"], typer.Option(help="With cuda, also time the GPU.")] = "cpu",
+    as_json: AsJson = False,
+) -> None:
+    """Time the simulator beside ViZDoom and MiniWorld, and measure its memory and start-up."""
+    from tools.bench.sim import bench_sim, describe
+
+    report = bench_sim(seconds, floor_plan, device == "cuda", lambda row: typer.echo(f"measuring {row}", err=True))
+    print(json.dumps(report) if as_json else describe(report))
