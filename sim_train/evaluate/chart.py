@@ -19,6 +19,7 @@ FINE_M, CELL_M = 0.05, 0.1
 CELLS = 800  # the robot starts in the middle
 HALF_M = CELLS * CELL_M / 2
 SIGHT_M = 5.5  # farther off, the target is too small to be noticed
+BLIND_M = 0.75
 LOW_M = 0.12  # a ray that ends this low would have met the target on its way
 MARGIN = 12  # unseen cells kept round the window
 RAYS = 32
@@ -29,6 +30,7 @@ VIEW_CELLS = 35
 class Chart(NamedTuple):
     obstacle_cm: np.ndarray  # fine: 0, or one more than the height at which something was seen
     wanted: np.ndarray  # 1 until seen, then 0; it fades where looking does not help
+    doubt: np.ndarray  # from 1 for floor that may hold anything, to 0 for floor seen to be free
     trouble: np.ndarray  # an extra cost where the robot was refused
     bounds: np.ndarray  # of all that was seen: the least i and j, then the greatest
 
@@ -36,7 +38,13 @@ class Chart(NamedTuple):
 def blank_chart() -> Chart:
     wanted, middle = np.ones((CELLS, CELLS), np.float32), CELLS // 2
     wanted[middle - 3 : middle + 3, middle - 3 : middle + 3] = 0
-    return Chart(np.zeros((2 * CELLS, 2 * CELLS), np.uint8), wanted, np.zeros(wanted.shape, "f4"), np.full(4, middle))
+    return Chart(
+        np.zeros((2 * CELLS, 2 * CELLS), np.uint8),
+        wanted,
+        wanted.copy(),
+        np.zeros(wanted.shape, "f4"),
+        np.full(4, middle),
+    )
 
 
 @jitable
@@ -52,14 +60,24 @@ def mark(chart: Chart, x: float, y: float, height_m: float) -> None:
 
 
 @jitable
-def sweep(chart: Chart, start: tuple[float, float], along: tuple[float, float], seen_m: float, free_m: float) -> None:
+def sweep(
+    chart: Chart,
+    start: tuple[float, float],
+    along: tuple[float, float],
+    seen_m: float,
+    free_m: float,
+    near_doubt: float,
+) -> None:
     """Takes in one column's ray: what it has seen, and where it found nothing."""
     forward_m = 0.1
     while forward_m < seen_m:
         i, j = cell_of(start[0] + forward_m * along[0], start[1] + forward_m * along[1], FINE_M)
         chart.wanted[i // 2, j // 2] = 0
+        if forward_m < free_m:
+            doubt = near_doubt if forward_m < BLIND_M else 0.0
+            chart.doubt[i // 2, j // 2] = min(chart.doubt[i // 2, j // 2], doubt)
         # An obstacle is forgotten only from where it would have shown: not too near, nor too far for its height.
-        if chart.obstacle_cm[i, j] and rules.BLIND_M < forward_m < free_m:
+        if chart.obstacle_cm[i, j] and BLIND_M + 0.1 < forward_m < free_m:
             chart.obstacle_cm[i, j] *= forward_m > max(1.3, min((chart.obstacle_cm[i, j] - 4) / 3.5, 3.0))
         forward_m += 0.04 if forward_m < 3 else 0.08
     i, j = cell_of(start[0] + forward_m * along[0], start[1] + forward_m * along[1])
@@ -92,7 +110,9 @@ def add_frame(
     for column in range(columns):
         # A frame's bearing is a little uncertain, so a ray that grazes a corner must not wipe it.
         sure_m = free_m[max(column - spread, 0) : column + spread + 1].min() - FINE_M
-        sweep(chart, (x, y), (along_x[column], along_y[column]), seen_m[column], sure_m)
+        # Something in the blind zone shows only as a column of holes, unless it is too low to show at all.
+        near_doubt = 1.0 if (depth_mm[rows // 2 :, column] == 0).mean() > 0.3 else 0.25
+        sweep(chart, (x, y), (along_x[column], along_y[column]), seen_m[column], sure_m, near_doubt)
     for column, forward_m in enumerate(nearest_m):
         if forward_m < SIGHT_M:
             mark(chart, x + forward_m * along_x[column], y + forward_m * along_y[column], heights_m[column])
@@ -108,7 +128,7 @@ class Window:
         clear = (chart.obstacle_cm[2 * i : 2 * end_i, 2 * j : 2 * end_j] == 0).view(np.uint8)
         self.fine_m = cv2.distanceTransform(clear, cv2.DIST_L2, 5).clip(max=20) * np.float32(FINE_M)
         self.clearance_m = cv2.resize(self.fine_m, self.wanted.shape[::-1], interpolation=cv2.INTER_AREA)
-        self.unseen = cv2.blur((self.wanted > 0).astype(np.float32), (5, 5))  # the share of the robot's footprint
+        self.doubt = cv2.blur(chart.doubt[i:end_i, j:end_j], (5, 5))  # over the robot's footprint
 
     def cell(self, x: float, y: float) -> tuple[int, int]:
         i, j = int((x - self.corner[0]) / CELL_M), int((y - self.corner[1]) / CELL_M)

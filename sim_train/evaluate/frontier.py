@@ -6,7 +6,7 @@ detector, which says which pixels show the target.
 
 import math
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,25 +18,30 @@ from sim_train.evaluate import chart as ch
 from sim_train.evaluate.agents import Command
 from sim_train.sim.batch import Batch
 from sim_train.sim.judge import FOUND_M, FOUND_PX
+from sim_train.world.presets import PRESETS
 from sim_train.world.scene import TARGET, offset
 
-DETECTED_PX = 8
+MAP_PATH_M = 10.0
+DETECTED_PX = 8  # of 80x60
 CLAIM_M = FOUND_M - 0.07
 DELAY_S = 0.2  # dead time and lag of a usual base
 REPLAN_STEPS = 4
-KEEP_OFF_M = 0.24
-ROOMY_M = 0.38
+KEEP_OFF_M = 0.24  # from the robot's centre to any obstacle
+ROOMY_M = 0.38  # nearer than this costs extra
+DOUBT_COST = 4.0  # for each metre over floor that has not been seen
 ARRIVED_M = 0.22
 AIMED_RAD = 0.18  # over half of one step's turn, or it would swing to and fro
-PATIENCE_S = 6.0
-LOYALTY = 1.5
-ARC_RAD = 0.9
-UNSEEN_COST = 3.0
+ARC_RAD = 0.9  # with room, a smaller turn is made on the move
+# A view is worth area ** AREA_POWER / (PATIENCE_S + the seconds to get there).
+AREA_POWER = 0.8
+PATIENCE_S = 4.0
+LOYALTY = 1.5  # the present goal's advantage, against dithering
 
 
 class Senses(NamedTuple):
     """All that the explorer is given."""
 
+    fresh: bool  # false when no new frame came
     depth_mm: np.ndarray
     target: np.ndarray  # bool (height, width)
     frame_pose: Pose
@@ -53,7 +58,7 @@ class Goal(NamedTuple):
     yaw: float
 
 
-def wrapped(angle: float) -> float:
+def wrapped(angle: Any) -> Any:
     return (angle + math.pi) % (2 * math.pi) - math.pi
 
 
@@ -76,10 +81,10 @@ def locate_target(senses: Senses) -> tuple[float, float] | None:
 
 
 class Explorer:
-    """One episode's search. With `touch`, it drives into the target in place of claiming it."""
+    """One episode's search. It knows the rules: whether to touch the target, and how far off that can be."""
 
-    def __init__(self, touch: bool) -> None:
-        self.touch, self.chart = touch, ch.blank_chart()
+    def __init__(self, touch: bool, farthest_m: float) -> None:
+        self.touch, self.farthest_m, self.chart = touch, farthest_m, ch.blank_chart()
         self.window, self.path = ch.Window(self.chart), np.zeros((1, 2))
         self.goal: Goal | None = None
         self.target: tuple[float, float] | None = None
@@ -89,14 +94,15 @@ class Explorer:
         self.pose: Pose = (0.0, 0.0, 0.0)
 
     def step(self, senses: Senses) -> Command:
-        ch.add_frame(self.chart, senses.depth_mm, senses.frame_pose, senses.mount)
+        if senses.fresh:
+            ch.add_frame(self.chart, senses.depth_mm, senses.frame_pose, senses.mount)
         carried_mps, carried_radps, measured_mps, measured_radps = senses.motion.tolist()
         if self.asked_mps > 0 and carried_mps == 0:
             self._note_refusal()
         # Decide for where the robot will be once the last command has run its course.
         x, y, yaw = offset(senses.pose, DELAY_S * (carried_mps + measured_mps) / 2, 0.0)
         self.pose = x, y, yaw + DELAY_S * (0.6 * carried_radps + 0.35 * measured_radps)
-        if sighted := locate_target(senses):
+        if senses.fresh and (sighted := locate_target(senses)):
             if not self.target:
                 self.goal, self.plan_age = None, REPLAN_STEPS
             self.target = sighted
@@ -146,7 +152,7 @@ class Explorer:
         self.window = window = ch.Window(self.chart)
         clearance_m = window.clearance_m
         crowding = np.maximum(ROOMY_M - clearance_m, 0) * 8 + np.maximum(KEEP_OFF_M + 0.01 - clearance_m, 0) * 400
-        costs = np.where(clearance_m < 0.1, np.inf, 1 + crowding + UNSEEN_COST * window.unseen + window.trouble)
+        costs = np.where(clearance_m < 0.1, np.inf, 1 + crowding + DOUBT_COST * window.doubt + window.trouble)
         totals, before = ch.ways_from(window.cell(*self.pose[:2]), costs)
         self.goal = (self.target and self._approach(self.target, totals)) or self._next_view(totals)
         self.plan_age = 0
@@ -184,13 +190,14 @@ class Explorer:
         points, yaws = window.point(cells), np.arange(ch.RAYS) * (2 * math.pi / ch.RAYS)
         metres = totals[tuple(cells.T)]
         courses = np.where(metres > ARRIVED_M, np.arctan2(points[:, 1] - y, points[:, 0] - x), yaw)[:, None]
-        turns = abs(wrapped(courses - yaw)) + abs(wrapped(yaws - courses))  # type: ignore[arg-type]
+        turns = abs(wrapped(courses - yaw)) + abs(wrapped(yaws - courses))
         areas = ch.views_from(cells, window.wanted, window.clearance_m)
-        worth = areas**POWER / (PATIENCE_S + metres[:, None] / FORWARD_MPS + turns / TURN_RADPS)
+        worth = areas**AREA_POWER / (PATIENCE_S + metres[:, None] / FORWARD_MPS + turns / TURN_RADPS)
+        worth *= np.exp(-np.maximum(np.hypot(*points.T) + 2 - self.farthest_m, 0) / 1.5)[:, None]
         if self.goal:
             worth[-1, round(self.goal.yaw / yaws[1]) % ch.RAYS] *= LOYALTY
         place, ray = np.unravel_index(worth.argmax(), worth.shape)
-        return Goal(*points[place].tolist(), float(yaws[ray])) if worth[place, ray] > 0 else None
+        return Goal(points[place, 0], points[place, 1], yaws[ray]) if worth[place, ray] > 0 else None
 
     def _clearance_m(self, x: float, y: float, angle: float, near_m: float, far_m: float) -> float:
         start = x - self.window.corner[0], y - self.window.corner[1]
@@ -206,7 +213,7 @@ class Explorer:
             room_m = min(room_m, ROOMY_M, self._clearance_m(to_x, to_y, 0.0, 0.0, 0.0))
             angle, distance_m = math.atan2(to_y - y, to_x - x), math.hypot(to_x - x, to_y - y)
             halfway, end = self.window.cell((x + to_x) / 2, (y + to_y) / 2), self.window.cell(to_x, to_y)
-            if self.window.trouble[halfway] > 2 or self.window.unseen[halfway] > self.window.unseen[end] + 0.3:
+            if self.window.trouble[halfway] > 2 or self.window.doubt[halfway] > self.window.doubt[end] + 0.3:
                 break
             if self._clearance_m(x, y, angle, 0.05, distance_m) >= room_m - 0.02:
                 bearing = angle
@@ -233,9 +240,6 @@ class Explorer:
         return 0.0, math.copysign(TURN_RADPS, error)
 
 
-POWER = 1.0
-
-
 def _turn(error_rad: float) -> float:
     return math.copysign(TURN_RADPS, error_rad) if abs(error_rad) > AIMED_RAD else 0.0
 
@@ -248,9 +252,12 @@ def explore(batch: Batch) -> Iterator[Command]:
         robot["told_half_width"],
         batch.settings.world.robot_height_m,
     )
-    explorer = Explorer(touch=bool(batch.scene(0).info[0]["touch_wins"]))
+    farthest_m = MAP_PATH_M if batch.settings.map else PRESETS[batch.settings.preset].path_m[1]
+    explorer = Explorer(bool(batch.scene(0).info[0]["touch_wins"]), farthest_m)
     while True:
         frame_pose = float(robot["frame_x"]), float(robot["frame_y"]), float(robot["frame_yaw"])
         pose = float(robot["odometry_x"]), float(robot["odometry_y"]), float(robot["odometry_yaw"])
         target = batch.clean_colour[0, ..., 3] == TARGET
-        yield explorer.step(Senses(signals.depth_mm[0], target, frame_pose, pose, signals.motion[0], mount))
+        yield explorer.step(
+            Senses(not robot["dropped"], signals.depth_mm[0], target, frame_pose, pose, signals.motion[0], mount)
+        )
