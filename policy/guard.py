@@ -33,6 +33,7 @@ class Guard:
         self._ahead, self._up = (ray.astype(np.float32) for ray in rays)
         self._seen_at: tuple[float, float] | None = None
         self._trail_end: tuple[float, float] | None = None
+        self._start: tuple[float, float] | None = None
         self._last = (0.0, 0.0)
 
     def observe(self, depth_mm: np.ndarray, pose: Pose) -> None:
@@ -54,14 +55,15 @@ class Guard:
         """The speeds that may be carried out in place of those asked for. Call it once a step. Turning is free."""
         x, y, yaw = pose
         end_x, end_y, retrace_m = rules.trail_end(*(self._trail_end or (x, y)), x, y, yaw)
-        self._trail_end = end_x, end_y
+        self._start, self._trail_end = self._start or (x, y), (end_x, end_y)
         if v_mps != 0:
             room_m = retrace_m if v_mps < 0 else math.inf
+            known_m = rules.known_half_width(math.dist(self._start, (x, y)))
             i, j = _square(x, y, rules.LOOK_M)
             cells = self.cells[i & MASK, j & MASK]
             for course in rules.courses(yaw, v_mps, w_radps, self._last[1]):
                 place = rules.seen_from(rules.centre(i), rules.centre(j), x, y, math.cos(course), math.sin(course))
-                room_m = min(room_m, float(rules.room(cells, *place).min()))
+                room_m = min(room_m, float(rules.room(cells, *place, known_m).min()))
             v_mps = rules.safe_speed(v_mps, self._last[0], room_m)
         self._last = v_mps, w_radps
         return self._last

@@ -138,10 +138,15 @@ def leave_behind(cells: np.ndarray, old_x: float, old_y: float, x: float, y: flo
                 cells[(line, along) if axis == 0 else (along, line)] = UNKNOWN
 
 
-def room(cell: Values, forward_m: Values, left_m: Values) -> Values:
+def known_half_width(from_start_m: float) -> float:
+    """How much of the lane ahead must be known. At first the camera cannot have seen its edges beside the bumper."""
+    return VIEW_HALF_WIDTH_M if from_start_m < RADIUS_M else RADIUS_M
+
+
+def room(cell: Values, forward_m: Values, left_m: Values, known_m: float) -> Values:
     """How far the robot may go straight on before it comes too near this cell."""
     outside = forward_m * forward_m + left_m * left_m > (RADIUS_M + 0.013) ** 2
-    unknown = (cell == UNKNOWN) & (abs(left_m) < VIEW_HALF_WIDTH_M) & outside
+    unknown = (cell == UNKNOWN) & (abs(left_m) < known_m) & outside
     occupied = (cell >= OCCUPIED) & (abs(left_m) < KEEP_OFF_M)
     blocks = (unknown | occupied) & (forward_m > CELL_M)
     return NOTHING_M + blocks * (forward_m - abs(KEEP_OFF_M**2 - left_m * left_m) ** 0.5 - NOTHING_M)

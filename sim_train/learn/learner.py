@@ -15,7 +15,7 @@ from sim_train.networks.drqn import Drqn
 from sim_train.sim import state as st
 from sim_train.sim.settings import SimSettings
 
-PORTRAITS_PER_ENV = 16
+PORTRAITS_PER_ENV = 8
 FRAMES_PER_DRILL = 24
 WARM_UP_SHARE = 0.005  # of a phase, over which its learning rate rises
 
@@ -35,6 +35,8 @@ class Learner:
         assert settings.envs
         self.settings, self.envs, self.device = settings, settings.envs, device
         self.trained = Trained(network).to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        if device.type == "cuda":
+            self.trained.network.encoder.compile(dynamic=False)  # fuses its passes over the pixels
         self._parameters = list(self.trained.parameters())
         # Gradients are views of one tensor, which stays in place for CUDA graphs and is averaged in one call.
         self._gradient = torch.zeros(sum(parameter.numel() for parameter in self._parameters), device=device)

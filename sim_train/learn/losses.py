@@ -45,6 +45,7 @@ def auxiliary(outputs: Outputs, recalled: Tensor, steps: Steps, settings: Auxili
     claim = functional.binary_cross_entropy_with_logits(outputs.found, steps.labels[..., st.CLAIM], reduction="none")
     return {
         "clearance": settings.clearance * live_mean(errors[..., : st.DIRECTIONS].mean(-1), steps),
-        "target": settings.target * live_mean(errors[..., st.DIRECTIONS :].mean(-1), steps),
+        "coverage": settings.coverage * live_mean(errors[..., st.DIRECTIONS : st.AROUND].mean(-1), steps),
+        "target": settings.target * live_mean(errors[..., st.AROUND :].mean(-1), steps),
         "claim": settings.claim * live_mean(claim, steps),
     }

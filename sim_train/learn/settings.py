@@ -15,7 +15,7 @@ Weight = Annotated[float, Meta(ge=0, le=1000)]
 Rate = Annotated[float, Meta(gt=0, le=1)]
 
 # The frames and environments that a run takes unless it is told otherwise.
-DEVICE_DEFAULTS = {"cuda": (600_000_000, 2048), "cpu": (20_000_000, 256)}
+DEVICE_DEFAULTS = {"cuda": (600_000_000, 4096), "cpu": (20_000_000, 256)}
 
 
 class PpoSettings(Settings, frozen=True):
@@ -34,6 +34,7 @@ class QSettings(Settings, frozen=True):
 
 class AuxiliarySettings(Settings, frozen=True):
     clearance: Weight = 2.0  # recalling the room all round, behind the robot too
+    coverage: Weight = 2.0  # recalling which floor has been looked over
     target: Weight = 0.5  # recalling where the target was seen
     claim: Weight = 3.0
     drills: Weight = 0.3  # claims on pyramids pasted over strange backgrounds
@@ -49,8 +50,8 @@ class TrainSettings(Settings, frozen=True):
     )
     envs: Count | None = None  # in each process
     steps: Annotated[int, Meta(ge=2, le=1024)] = 64  # in a rollout, and so in backpropagation through time
-    minibatches: Count = 8  # split by environment, never by time
-    epochs: Count = 2
+    minibatches: Count = 16  # split by environment, never by time
+    epochs: Count = 1
     gamma: Share = 0.995
     trace: Share = 0.92  # lambda
     max_gradient: Weight = 1.0

@@ -105,9 +105,11 @@ class Drqn(nn.Module):
         gates = self.gates_from_view(view) + self.gates_from_motion(motion * self.motion_scale)
         h, c = memory
         recalled = []
-        for step_gates, keep in zip(gates.float(), (~first).unsqueeze(-1).float(), strict=True):
-            h, c = lstm_cell(step_gates, self.gates_from_memory(h * keep).float(), c * keep)
-            recalled.append(h)
+        # The cell needs float32. CUDA would lower it unasked, and there a float32 product costs less than two casts.
+        with torch.autocast("cuda", enabled=False):
+            for step_gates, keep in zip(gates.float(), (~first).unsqueeze(-1).float(), strict=True):
+                h, c = lstm_cell(step_gates, self.gates_from_memory(h * keep).float(), c * keep)
+                recalled.append(h)
         summary = self.hidden(torch.cat((view, torch.stack(recalled)), -1)).relu_().float()
         with torch.autocast(image.device.type, enabled=False):  # bf16 is too coarse for the gaps between actions
             head = self.head(summary)

@@ -11,8 +11,8 @@ Width = Annotated[int, Meta(ge=4, le=2048)]
 
 class NetworkSettings(Settings, frozen=True):
     depth: bool = True  # false: the network sees colour alone, though the guard still uses depth
-    channels: tuple[Width, Width, Width] = (48, 64, 96)
+    channels: tuple[Width, Width, Width] = (32, 64, 64)
     embedding: Width = 256
-    memory: Width = 384
+    memory: Width = 320
     hidden: Width = 256
     claim_hidden: Width = 64

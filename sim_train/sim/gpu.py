@@ -29,29 +29,27 @@ from numba import cuda
 
 SLOTS_PER_ENV = 3
 BLOCK = 64
-# Each stage, and how many lanes share an environment. Threads of a warp that follow different robots take different
-# branches, so a narrow stage gives each robot a few threads and leaves all but one idle.
-NARROW = 8
+WARP = 32
+RESIDENT_THREADS = 1 << 16  # about as many as a large GPU runs at once
+# Each stage, how many lanes share an environment, and a cap on registers, which lets more threads run at once.
 STAGES = (
-    (stages.advance, 1),
-    (stages.render, 32),
-    (stages.sense, 128),
-    (stages.scan, 32),
-    (stages.clear, 32),
-    (stages.conclude, 1),
+    (stages.advance, 1, 96),
+    (stages.render, WARP, 96),
+    (stages.sense, 4 * WARP, 64),
+    (stages.scan, WARP, 64),
+    (stages.clear, WARP, 64),
+    (stages.conclude, 1, 96),
 )
 
 
 @functools.cache
-def kernel_of(stage: Callable[..., None], lanes: int) -> Any:
-    spacing = max(lanes, NARROW)
-
-    def kernel(state: st.State) -> None:
+def kernel_of(stage: Callable[..., None], lanes: int, registers: int) -> Any:
+    def kernel(state: st.State, spacing: int) -> None:
         env, lane = cuda.grid(1) // spacing, cuda.grid(1) % spacing
         if env < len(state.robots) and lane < lanes:
             stage(state, env, env, lane, lanes)
 
-    return cuda.jit(fastmath=True)(kernel)
+    return cuda.jit(fastmath=True, max_registers=registers)(kernel)
 
 
 @cuda.jit
@@ -111,8 +109,10 @@ class GpuBatch:
         turn_to_next_office[-(-self.envs // BLOCK), BLOCK, stream](
             state.views.slots, state.robots, self.signals.outcome
         )
-        for stage, lanes in STAGES:
-            kernel_of(stage, lanes)[-(-self.envs * max(lanes, NARROW) // BLOCK), BLOCK, stream](state)
+        for stage, lanes, registers in STAGES:
+            # Robots that share a warp take different branches and wait for each other, so spread them if there is room.
+            spacing = max(lanes, min(RESIDENT_THREADS // self.envs, WARP))
+            kernel_of(stage, lanes, registers)[-(-self.envs * spacing // BLOCK), BLOCK, stream](state, spacing)
 
     def renew(self) -> None:
         """Replaces the most used offices that no robot is in, a quarter as many as there are environments."""

@@ -7,13 +7,12 @@ import numpy as np
 from policy import guard_rules as rules
 from policy.observation import nearness
 from sim_train.kernels import Record, portable, wide
-from sim_train.sim.state import State
+from sim_train.sim.state import HEIGHT, OBSTACLE, RANK, REACH, State
 
 for shared in (nearness, *(rule for rule in vars(rules).values() if getattr(rule, "__module__", "") == rules.__name__)):
     portable(shared)
 
 MASK = rules.CELLS - 1
-RANK, OBSTACLE, HEIGHT, REACH = range(4)  # the rows of a scan
 
 
 @portable
@@ -93,6 +92,7 @@ def limit_speed(robot: Record, cells: np.ndarray, v_mps: float, w_radps: float) 
     if v_mps == 0:
         return 0.0
     room_m = retrace_m if v_mps < 0 else np.float64(rules.NOTHING_M)
+    known_m = rules.known_half_width(math.hypot(x, y))  # odometry starts at zero
     first, second = rules.courses(yaw, v_mps, w_radps, robot["command_w"])
     directions = (math.cos(first), math.sin(first)), (math.cos(second), math.sin(second))
     for i in range(int(rules.index(x - rules.LOOK_M)), int(rules.index(x + rules.LOOK_M)) + 1):
@@ -101,5 +101,6 @@ def limit_speed(robot: Record, cells: np.ndarray, v_mps: float, w_radps: float) 
             if cell != rules.FREE:
                 for cos, sin in directions:
                     forward_m, left_m = rules.seen_from(rules.centre(i), rules.centre(j), x, y, cos, sin)
-                    room_m = min(room_m, rules.room(cell, forward_m, left_m))
+                    if forward_m > 0 and abs(left_m) < rules.KEEP_OFF_M:  # spares most cells a square root
+                        room_m = min(room_m, rules.room(cell, forward_m, left_m, known_m))
     return rules.safe_speed(v_mps, robot["command_v"], room_m)

@@ -1,21 +1,17 @@
-"""The benchmark's rules, and the other truths that rewards and labels are made of."""
+"""The benchmark's rules, and the other truths that rewards are made of."""
 
 import math
 
 import numpy as np
 
 from policy.observation import HEIGHT, WIDTH
-from sim_train.kernels import Record, portable
+from sim_train.kernels import Record, portable, wide
 from sim_train.sim import state as st
 from sim_train.world import scene as sc
-from sim_train.world.paths import FITS_CM
 
 FOUND_M = 1.0
 FOUND_PX = 20  # of 80x60
 SIGHTED_PX = 8
-# The network is taught to claim a little inside the rules, so that a near miss is still right.
-TAUGHT_M = 0.93
-TAUGHT_PX = 40
 PRACTICE_M = 0.6  # in practice, a robot this near with the target in view has found it, claim or no claim
 
 EXPLORED_M = 0.5
@@ -24,17 +20,27 @@ VIEW_RAYS = 8
 VIEW_M = 4.0
 
 
+@wide
+def count_target(state: st.State, env: int, scratch: int, lane: int, lanes: int) -> None:
+    """Counts the target's pixels in each column of the clean frame."""
+    counts, (height, width) = state.scan[scratch, st.TARGET_PX], state.signals.depth_mm.shape[1:]
+    for column in range(lane, width, lanes):
+        counts[column] = 0
+    for row in range(height):
+        colour = state.colour[env, row * width :]
+        for column in range(lane, width, lanes):
+            counts[column] += np.float32(colour[column] >> 24 == sc.TARGET)
+
+
 @portable
-def measure_target(state: st.State, env: int, scene: sc.Scenes) -> None:
-    """Counts the target's pixels in the clean frame, as if it were 80x60."""
-    robot, camera, colour, info = state.robots[env], state.views.cameras[env], state.colour[env], scene.info[0]
+def measure_target(state: st.State, env: int, scratch: int, scene: sc.Scenes) -> None:
+    """How far the target is, and how many pixels it would fill at 80x60."""
+    robot, info, (height, width) = state.robots[env], scene.info[0], state.signals.depth_mm.shape[1:]
     robot["target_m"] = math.hypot(info["target_x"] - robot["x"], info["target_y"] - robot["y"])
-    dx, dy = info["target_x"] - camera["x"], info["target_y"] - camera["y"]
-    cos, sin, pixels, count = math.cos(camera["yaw"]), math.sin(camera["yaw"]), len(colour) - st.PADDING, 0
-    if abs(dy * cos - dx * sin) < camera["half_width"] * (dx * cos + dy * sin) + 0.5:
-        for pixel in range(pixels):
-            count += colour[pixel] >> 24 == sc.TARGET
-    robot["target_px"] = count * WIDTH * HEIGHT // pixels
+    count = 0
+    for column in range(width):
+        count += int(state.scan[scratch, st.TARGET_PX, column])
+    robot["target_px"] = count * WIDTH * HEIGHT // (width * height)
 
 
 @portable
@@ -56,9 +62,14 @@ def way_m(scene: sc.Scenes, x: float, y: float, otherwise_m: float) -> float:
 
 
 @portable
+def patch_at(x: float, y: float) -> tuple[int, int]:
+    return int(x / EXPLORED_M + 2**20) & st.EXPLORED_CELLS - 1, int(y / EXPLORED_M + 2**20) & st.EXPLORED_CELLS - 1
+
+
+@portable
 def explore(explored: np.ndarray, x: float, y: float, flag: int) -> int:
     """Flags the patch of floor at a point. Returns 1 if that is news."""
-    i, j = int(x / EXPLORED_M + 2**20) & st.EXPLORED_CELLS - 1, int(y / EXPLORED_M + 2**20) & st.EXPLORED_CELLS - 1
+    i, j = patch_at(x, y)
     before = explored[i, j]
     explored[i, j] = before | flag
     return int(before & flag == 0)
@@ -83,21 +94,3 @@ def measure_search(state: st.State, env: int, scene: sc.Scenes) -> None:
     robot["target_seen"] |= robot["just_seen"]
     remaining_m = way_m(scene, robot["x"], robot["y"], robot["way_m"])
     robot["progress_m"], robot["way_m"] = min(max(robot["way_m"] - remaining_m, -0.2), 0.2), remaining_m
-
-
-@portable
-def write_labels(robot: Record, scene: sc.Scenes, labels: np.ndarray) -> None:
-    for direction in range(st.DIRECTIONS):
-        angle = robot["yaw"] + 2 * math.pi * direction / st.DIRECTIONS
-        cos, sin, free_m = math.cos(angle), math.sin(angle), 0.0
-        while free_m < 3:
-            clearance_cm = scene.clearance_cm[sc.cell_at(scene, robot["x"] + free_m * cos, robot["y"] + free_m * sin)]
-            if clearance_cm < FITS_CM - 4:
-                break
-            free_m += max(int(clearance_cm) - FITS_CM, 7) / 100
-        labels[direction] = 0.5 / (0.5 + free_m)
-    dx, dy = scene.info[0]["target_x"] - robot["x"], scene.info[0]["target_y"] - robot["y"]
-    bearing, seen = math.atan2(dy, dx) - robot["yaw"], robot["target_seen"]
-    labels[st.TARGET_AHEAD], labels[st.TARGET_LEFT] = seen * math.cos(bearing), seen * math.sin(bearing)
-    labels[st.TARGET_NEAR], labels[st.TARGET_SEEN] = seen / (1 + robot["target_m"]), seen
-    labels[st.CLAIM], labels[st.TARGET_IN_VIEW] = is_found(robot, TAUGHT_M, TAUGHT_PX), robot["target_px"] > 0

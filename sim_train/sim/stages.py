@@ -11,16 +11,16 @@ from sim_train.kernels import portable, wide
 from sim_train.render.builtin.draw import draw
 from sim_train.render.builtin.hits import eye_of
 from sim_train.render.builtin.spans import Canvas
-from sim_train.sim import guard, judge, motion, people, sensor
+from sim_train.sim import guard, judge, labels, motion, people, sensor
 from sim_train.sim import state as st
 from sim_train.sim.rewards import reward
 from sim_train.world import scene as sc
 
 
 @portable
-def wipe(grid: np.ndarray) -> None:
+def wipe(grid: np.ndarray, lane: int, lanes: int) -> None:
     for i in range(grid.shape[0]):
-        for j in range(grid.shape[1]):
+        for j in range(lane, grid.shape[1], lanes):
             grid[i, j] = 0
 
 
@@ -48,8 +48,6 @@ def begin_episode(state: st.State, env: int, scene: sc.Scenes) -> None:
     people.walk(robot, scene, state.views.movers[env], 0.0)
     motion.capture(robot, camera, 0.0)
     sensor.choose_noise(robot)
-    wipe(state.cells[env])
-    wipe(state.explored[env])
 
 
 @portable
@@ -113,12 +111,18 @@ def sense(state: st.State, env: int, scratch: int, lane: int, lanes: int) -> Non
 def scan(state: st.State, env: int, scratch: int, lane: int, lanes: int) -> None:
     if not state.robots[env]["dropped"]:
         guard.scan_columns(state, env, scratch, lane, lanes)
+    judge.count_target(state, env, scratch, lane, lanes)
+    if state.robots[env]["steps"] == 0:
+        wipe(state.cells[env], lane, lanes)
+        wipe(state.explored[env], lane, lanes)
 
 
 @portable
 def clear(state: st.State, env: int, scratch: int, lane: int, lanes: int) -> None:
     if not state.robots[env]["dropped"]:
         guard.clear_cells(state, env, scratch, lane, lanes)
+    if state.tables.rules[0]["practice"]:
+        labels.label_surroundings(state, env, sc.scene_at(state.views.scenes, state.views.slots[env]), lane, lanes)
 
 
 @portable
@@ -127,10 +131,10 @@ def conclude(state: st.State, env: int, scratch: int, lane: int, lanes: int) -> 
     scene = sc.scene_at(state.views.scenes, state.views.slots[env])
     if not robot["dropped"]:
         guard.mark_obstacles(state, env, scratch)
-    judge.measure_target(state, env, scene)
+    judge.measure_target(state, env, scratch, scene)
     judge.measure_search(state, env, scene)
     signals.reward[env] = reward(robot, signals.outcome[env], rules) if robot["steps"] else 0.0
     signals.motion[env, 0], signals.motion[env, 1] = robot["command_v"], robot["command_w"]
     signals.motion[env, 2], signals.motion[env, 3] = robot["measured_v"], robot["measured_w"]
     if rules["practice"]:
-        judge.write_labels(robot, scene, signals.labels[env])
+        labels.label_target(robot, scene, signals.labels[env])

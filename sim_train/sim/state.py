@@ -20,9 +20,13 @@ EXPLORED_CELLS = 64
 PADDING = 8  # after a clean frame, so that its last pixels have a neighbour to read
 NOISE_OFFSETS = 8192
 
-# Labels, which only training reads: the clearance round the robot, then these.
+# The rows of a scan, each with a number for every column of the picture.
+SCAN_ROWS = RANK, OBSTACLE, HEIGHT, REACH, TARGET_PX = range(5)
+
+# Labels, which only training reads. In each direction: how near an obstacle is, then how much has been looked over.
 DIRECTIONS = 16
-TARGET_AHEAD, TARGET_LEFT, TARGET_NEAR, TARGET_SEEN, CLAIM, TARGET_IN_VIEW, LABELS = range(DIRECTIONS, DIRECTIONS + 7)
+AROUND = 2 * DIRECTIONS
+TARGET_AHEAD, TARGET_LEFT, TARGET_NEAR, TARGET_SEEN, CLAIM, TARGET_IN_VIEW, LABELS = range(AROUND, AROUND + 7)
 
 
 def _numbers(kind: str, names: str) -> list[tuple[str, str]]:
@@ -136,7 +140,7 @@ def allocate_state(scenes: sc.Scenes, rules: np.ndarray, envs: int, width: int, 
         zeros("u1", EXPLORED_CELLS, EXPLORED_CELLS),
         zeros(COLUMN_DTYPE, width),
         zeros(HIT_DTYPE, width, MAX_HITS),
-        zeros("f4", 4, width),
+        zeros("f4", len(SCAN_ROWS), width),
     )
 
 
