@@ -25,10 +25,16 @@ MARGIN = 12  # unseen cells kept round the window
 RAYS = 32
 FAN = 3  # rays to each side of the middle one, in one view
 VIEW_CELLS = 35
+# A thing where the floor was plainly empty is someone walking by, and is forgotten. A low one could have been
+# overlooked from afar, so it is kept for longer.
+EMPTY_PASSES, TALL_M = 6, 0.15
+TALL_LIFE, LOW_LIFE, LASTING = 6, 25, 255
 
 
 class Chart(NamedTuple):
     obstacle_cm: np.ndarray  # fine: 0, or one more than the height at which something was seen
+    passes: np.ndarray  # fine: how many rays have gone through, up to EMPTY_PASSES
+    life: np.ndarray  # fine: for how many more plans an obstacle is believed, or LASTING
     wanted: np.ndarray  # 1 until seen, then 0; it fades where looking does not help
     doubt: np.ndarray  # from 1 for floor that may hold anything, to 0 for floor seen to be free
     trouble: np.ndarray  # an extra cost where the robot was refused
@@ -38,13 +44,8 @@ class Chart(NamedTuple):
 def blank_chart() -> Chart:
     wanted, middle = np.ones((CELLS, CELLS), np.float32), CELLS // 2
     wanted[middle - 3 : middle + 3, middle - 3 : middle + 3] = 0
-    return Chart(
-        np.zeros((2 * CELLS, 2 * CELLS), np.uint8),
-        wanted,
-        wanted.copy(),
-        np.zeros(wanted.shape, "f4"),
-        np.full(4, middle),
-    )
+    obstacle_cm, passes, life = (np.zeros((2 * CELLS, 2 * CELLS), np.uint8) for _ in range(3))
+    return Chart(obstacle_cm, passes, life, wanted, wanted.copy(), np.zeros_like(wanted), np.full(4, middle))
 
 
 @jitable
@@ -56,6 +57,8 @@ def cell_of(x: float, y: float, size_m: float = CELL_M) -> tuple[int, int]:
 @jitable
 def mark(chart: Chart, x: float, y: float, height_m: float) -> None:
     cell = cell_of(x, y, FINE_M)
+    life = LASTING if chart.passes[cell] < EMPTY_PASSES else TALL_LIFE if height_m > TALL_M else LOW_LIFE
+    chart.life[cell] = max(life, chart.life[cell] if chart.obstacle_cm[cell] else 0)
     chart.obstacle_cm[cell] = max(chart.obstacle_cm[cell], 1 + int(100 * max(height_m, 0.0)))
 
 
@@ -77,7 +80,8 @@ def sweep(
             doubt = near_doubt if forward_m < BLIND_M else 0.0
             chart.doubt[i // 2, j // 2] = min(chart.doubt[i // 2, j // 2], doubt)
         # An obstacle is forgotten only from where it would have shown: not too near, nor too far for its height.
-        if chart.obstacle_cm[i, j] and BLIND_M + 0.1 < forward_m < free_m:
+        if BLIND_M + 0.1 < forward_m < free_m:
+            chart.passes[i, j] = min(chart.passes[i, j] + 1, EMPTY_PASSES)
             chart.obstacle_cm[i, j] *= forward_m > max(1.3, min((chart.obstacle_cm[i, j] - 4) / 3.5, 3.0))
         forward_m += 0.04 if forward_m < 3 else 0.08
     i, j = cell_of(start[0] + forward_m * along[0], start[1] + forward_m * along[1])
@@ -119,13 +123,16 @@ def add_frame(
 
 
 class Window:
-    """The part of the chart that has been seen, with each cell's clearance."""
+    """The part of the chart that has been seen, with each cell's clearance. Making one ages what is fleeting."""
 
     def __init__(self, chart: Chart) -> None:
         (i, j), (end_i, end_j) = chart.bounds[:2] - MARGIN, chart.bounds[2:] + MARGIN
         self.corner = float(i * CELL_M - HALF_M), float(j * CELL_M - HALF_M)
         self.wanted, self.trouble = chart.wanted[i:end_i, j:end_j], chart.trouble[i:end_i, j:end_j]
-        clear = (chart.obstacle_cm[2 * i : 2 * end_i, 2 * j : 2 * end_j] == 0).view(np.uint8)
+        obstacle_cm, life = (grid[2 * i : 2 * end_i, 2 * j : 2 * end_j] for grid in (chart.obstacle_cm, chart.life))
+        life -= (life > 0) & (life < LASTING)
+        obstacle_cm *= life > 0
+        clear = (obstacle_cm == 0).view(np.uint8)
         self.fine_m = cv2.distanceTransform(clear, cv2.DIST_L2, 5).clip(max=20) * np.float32(FINE_M)
         self.clearance_m = cv2.resize(self.fine_m, self.wanted.shape[::-1], interpolation=cv2.INTER_AREA)
         self.doubt = cv2.blur(chart.doubt[i:end_i, j:end_j], (5, 5))  # over the robot's footprint

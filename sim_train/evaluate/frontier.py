@@ -18,10 +18,10 @@ from sim_train.evaluate import chart as ch
 from sim_train.evaluate.agents import Command
 from sim_train.sim.batch import Batch
 from sim_train.sim.judge import FOUND_M, FOUND_PX
+from sim_train.world.maps.offices import EPISODES
 from sim_train.world.presets import PRESETS
 from sim_train.world.scene import TARGET, offset
 
-MAP_PATH_M = 10.0
 DETECTED_PX = 8  # of 80x60
 CLAIM_M = FOUND_M - 0.07
 DELAY_S = 0.2  # dead time and lag of a usual base
@@ -29,6 +29,7 @@ REPLAN_STEPS = 4
 KEEP_OFF_M = 0.24  # from the robot's centre to any obstacle
 ROOMY_M = 0.38  # nearer than this costs extra
 DOUBT_COST = 4.0  # for each metre over floor that has not been seen
+STUCK_STEPS = 40
 ARRIVED_M = 0.22
 AIMED_RAD = 0.18  # over half of one step's turn, or it would swing to and fro
 ARC_RAD = 0.9  # with room, a smaller turn is made on the move
@@ -90,6 +91,8 @@ class Explorer:
         self.target: tuple[float, float] | None = None
         self.tried: list[Goal] = []  # where the target could not be claimed
         self.refusals: list[Pose] = []
+        self.trail: list[tuple[float, float]] = []
+        self.moved_at, self.retreat_steps = 0, 0
         self.asked_mps, self.plan_age, self.arrived = 0.0, REPLAN_STEPS, False
         self.pose: Pose = (0.0, 0.0, 0.0)
 
@@ -109,6 +112,7 @@ class Explorer:
             plain = senses.target.mean() * WIDTH * HEIGHT > 1.5 * FOUND_PX
             if plain and not self.touch and math.dist(sighted, senses.pose[:2]) < CLAIM_M:
                 return 0.0, 0.0, True
+        self._watch_progress()
         self.asked_mps, w_radps = self._drive()
         return self.asked_mps, w_radps, False
 
@@ -135,12 +139,25 @@ class Explorer:
 
     def _give_up(self, goal: Goal) -> None:
         """What is still unseen from a goal is less worth another look."""
-        self.goal = None
+        self.goal, self.retreat_steps = None, 0
         if self.target:
             self.tried.append(goal)
         window, middle = self.window, round(goal.yaw / (2 * math.pi) * ch.RAYS)
         for ray in range(middle - 2, middle + 3):
             ch.unseen_along(window.cell(goal.x, goal.y), ray, window.wanted, window.clearance_m, 0.5)
+
+    def _watch_progress(self) -> None:
+        """When stuck, backs away for another look: whatever is in the blind zone may have gone."""
+        x, y, _ = self.pose
+        self.trail.append((x, y))
+        self.retreat_steps = max(self.retreat_steps - 1, 0)
+        if math.dist(self.trail[self.moved_at], (x, y)) > 0.4:
+            self.moved_at = len(self.trail) - 1
+        elif len(self.trail) - self.moved_at > STUCK_STEPS:
+            self.moved_at, self.refusals = len(self.trail) - 1, []
+            if earlier := next((place for place in reversed(self.trail) if math.dist(place, (x, y)) > 1.0), None):
+                self.goal = Goal(*earlier, math.atan2(y - earlier[1], x - earlier[0]))
+                self.retreat_steps, self.plan_age = STUCK_STEPS, REPLAN_STEPS
 
     def _note_refusal(self) -> None:
         self.refusals.append(self.pose)
@@ -152,9 +169,11 @@ class Explorer:
         self.window = window = ch.Window(self.chart)
         clearance_m = window.clearance_m
         crowding = np.maximum(ROOMY_M - clearance_m, 0) * 8 + np.maximum(KEEP_OFF_M + 0.01 - clearance_m, 0) * 400
+        window.trouble *= 0.95
         costs = np.where(clearance_m < 0.1, np.inf, 1 + crowding + DOUBT_COST * window.doubt + window.trouble)
         totals, before = ch.ways_from(window.cell(*self.pose[:2]), costs)
-        self.goal = (self.target and self._approach(self.target, totals)) or self._next_view(totals)
+        if not (self.retreat_steps and self.goal):
+            self.goal = (self.target and self._approach(self.target, totals)) or self._next_view(totals)
         self.plan_age = 0
         if self.goal:
             self.path = window.point(ch.way_to(window.cell(*self.goal[:2]), before))
@@ -252,7 +271,7 @@ def explore(batch: Batch) -> Iterator[Command]:
         robot["told_half_width"],
         batch.settings.world.robot_height_m,
     )
-    farthest_m = MAP_PATH_M if batch.settings.map else PRESETS[batch.settings.preset].path_m[1]
+    farthest_m = (EPISODES if batch.settings.map else PRESETS[batch.settings.preset]).path_m[1]
     explorer = Explorer(bool(batch.scene(0).info[0]["touch_wins"]), farthest_m)
     while True:
         frame_pose = float(robot["frame_x"]), float(robot["frame_y"]), float(robot["frame_yaw"])
