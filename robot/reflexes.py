@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from drivers.kobuki import commands
 from drivers.kobuki.commands import Led, Tune
-from drivers.kobuki.feedback import CENTRE, FRAME_S, LEFT, RIGHT, Feedback
+from drivers.kobuki.feedback import CENTRE, FRAME_S, LEFT, RIGHT, Feedback, Version
 from drivers.kobuki.odometry import Odometry
 from policy.actions import FORWARD_MPS, REVERSE_MPS, TURN_RADPS
 
@@ -81,6 +81,8 @@ class Report(NamedTuple):
     unfit: str = ""  # why the robot must not drive at all
     blocked: str = ""  # why it must not drive forward
     trips: dict[Hazard, Trip] = {}  # noqa: RUF012 (the latest of each kind; replaced, never changed)
+    raw: bytes = b""  # the newest feedback frame
+    versions: tuple[Version | None, Version | None] = (None, None)  # hardware and firmware
 
 
 @dataclass
@@ -94,6 +96,7 @@ class State:
     trips: dict[Hazard, Trip] = field(default_factory=dict)
     sent: tuple[float, float] = (0.0, 0.0)
     signal: Signal | None = None
+    versions: tuple[Version | None, Version | None] = (None, None)
     asked: deque[tuple[float, float]] = field(default_factory=lambda: deque(maxlen=STALL_FRAMES))
     measured: deque[tuple[float, float]] = field(default_factory=lambda: deque(maxlen=STALL_FRAMES // 2))
 
@@ -103,8 +106,12 @@ def step(state: State, frames: list[Feedback], command: Command, now_s: float) -
     for frame in frames:
         _sense(state, frame, now_s)
     v_mps, w_radps = _allowed(state, command, now_s)
+    was_driving = any(state.sent)
     state.sent = _ramp(state.sent[0], v_mps, FORWARD_MPS), _ramp(state.sent[1], w_radps, TURN_RADPS)
-    wire = commands.drive(*state.sent)
+    # After noise on the line, the firmware could take a lone stop for the rest of a garbled command.
+    wire = commands.STOP_BURST if was_driving and not any(state.sent) else commands.drive(*state.sent)
+    if frames and not all(state.versions):
+        wire += commands.request()
     if command.signal and command.signal != state.signal:
         state.signal = command.signal
         wire += SIGNALS[command.signal]
@@ -112,7 +119,8 @@ def step(state: State, frames: list[Feedback], command: Command, now_s: float) -
     measured = sum(v for v, _ in recent) / MEASURE_FRAMES, sum(w for _, w in recent) / MEASURE_FRAMES
     blocked = "at the edge of a drop" if state.frame.cliff else "the bumper is pressed" if state.frame.bumper else ""
     times = now_s, state.feedback_s, state.placed_s
-    return wire, Report(*times, _pose(state), measured, state.battery_v, _unfit(state, now_s), blocked, state.trips)
+    sensed = _pose(state), measured, state.battery_v, _unfit(state, now_s), blocked
+    return wire, Report(*times, *sensed, state.trips, state.frame.raw, state.versions)
 
 
 def _pose(state: State) -> Pose:
@@ -122,6 +130,8 @@ def _pose(state: State) -> Pose:
 def _sense(state: State, frame: Feedback, now_s: float) -> None:
     if now_s - state.feedback_s > FEEDBACK_LOST_S:
         state.placed_s, state.battery_v = now_s, frame.battery_dv / 10
+        state.signal = None  # a base that was switched off has forgotten its LEDs
+    state.versions = frame.hardware or state.versions[0], frame.firmware or state.versions[1]
     if frame.wheel_drop:
         state.placed_s = now_s
     last, state.frame, state.feedback_s = state.frame, frame, now_s

@@ -1,6 +1,6 @@
 """The daemon's settings file."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from msgspec import Meta
 
@@ -19,6 +19,9 @@ class RobotSettings(Settings, frozen=True):
     port: Name = "/dev/kobuki"
     camera: Name | None = None  # an OpenNI URI or an .oni file; by default the first camera found
     policy: Name | None = None  # a file or a shipped policy's name; by default the shipped one
+    start_on: Literal["button", "bumper", "boot"] = "button"  # B0 and `start` work whichever is chosen
+    wait_for_devices: bool = False  # when they are absent at the start; under systemd it always waits
+    computer_battery_low_percent: Annotated[int, Meta(ge=0, le=100)] = 15  # 0 ignores the computer's battery
     max_steps: Annotated[int, Meta(ge=1, le=100_000)] = 600
     guard: GuardSettings = GuardSettings()
     recording: RecordingSettings = RecordingSettings()

@@ -1,4 +1,4 @@
-"""The folder that holds a daemon's recordings and its control socket."""
+"""The folder that holds a daemon's recordings and its control socket, and where an installed service keeps things."""
 
 import fcntl
 import os
@@ -7,6 +7,19 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from policy.errors import InputError
+
+SERVICE_UNIT = Path("/etc/systemd/system/turtleseek.service")
+SERVICE_SETTINGS = Path("/etc/turtleseek/robot.toml")
+SERVICE_STATE_DIR = Path("/var/lib/turtleseek")
+
+
+def default_state_dir() -> Path:
+    """The unit decides, since the settings and the recordings outlive an uninstalled service."""
+    return SERVICE_STATE_DIR if SERVICE_UNIT.exists() else Path.home() / ".local/state/turtleseek"
+
+
+def default_settings_file() -> Path | None:
+    return SERVICE_SETTINGS if SERVICE_UNIT.exists() else None
 
 
 @contextmanager

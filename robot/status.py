@@ -23,6 +23,17 @@ class Status(msgspec.Struct, frozen=True):
     recordings_deleted: int  # for the quota, since the daemon started
 
 
+class Senses(msgspec.Struct, frozen=True):
+    """A daemon's answer to `senses`. `robot.snapshot` makes it usable."""
+
+    status: Status
+    feedback: bytes
+    hardware: tuple[int, int, int] | None
+    firmware: tuple[int, int, int] | None
+    base_fault: str
+    camera_fault: str
+
+
 def describe(state: "State", store: "Store") -> Status:
     return Status(
         state=state.mode.mode.value,

@@ -6,10 +6,13 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from drivers.errors import DeviceError
 from policy.errors import InputError
 from policy.observation import MOTION_SIZE, image_input, shrink
 from policy.runtime import Decision, Policy
 from robot.processes.camera import next_frame
+from robot.processes.control_socket import NoDaemonError
+from robot.snapshot import take_snapshot
 from tools.emulator.camera import open_camera
 
 WARM_UP_FRAMES = 15  # for the camera's exposure to settle
@@ -22,6 +25,17 @@ def look(policy: Policy, rgb: np.ndarray, depth_mm: np.ndarray) -> Decision:
     """The decision that would open an episode."""
     image = image_input(*shrink(rgb, depth_mm, policy.width, policy.height))
     return policy.step(image, np.zeros(MOTION_SIZE, np.float32), policy.blank_memory())[0]
+
+
+def daemons_pair(state_dir: Path) -> Pair | None:
+    """What the camera of a running daemon sees, or None if there is no daemon."""
+    try:
+        snapshot = take_snapshot(state_dir)
+    except NoDaemonError:
+        return None
+    if not snapshot.frame:
+        raise DeviceError(snapshot.camera_fault)
+    return snapshot.frame.rgb, snapshot.frame.depth_mm
 
 
 def live_pair(source: str | None) -> Pair:

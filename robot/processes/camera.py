@@ -10,9 +10,10 @@ import numpy as np
 from drivers.errors import DeviceError
 from drivers.xtion import Frame, Xtion
 from policy.observation import shrink
+from robot.processes import view
 from robot.processes.channel import Channel, serve_parent
 
-FIRST_FRAME_S = 5.0
+FIRST_FRAME_S = 3.0
 NEXT_FRAME_S = 2.0
 
 
@@ -40,12 +41,18 @@ def next_frame(camera: Camera, timeout_s: float = FIRST_FRAME_S) -> Frame:
 
 
 def serve(
-    channel: Channel, source: str | None, width: int, height: int, open_camera: Callable[..., Camera] = Xtion
+    channel: Channel,
+    source: str | None,
+    width: int,
+    height: int,
+    view_descriptor: int,
+    open_camera: Callable[..., Camera] = Xtion,
 ) -> None:
     cv2.setNumThreads(0)
     with closing(open_camera(source)) as camera:
         frame = next_frame(camera)
         while not channel.hung_up:
+            view.publish(view_descriptor, frame)
             rgb, depth_mm = shrink(frame.rgb, frame.depth_mm, width, height)
             channel.send(Shrunk(frame.captured_s, height, rgb.tobytes(), depth_mm.tobytes()))
             frame = next_frame(camera, NEXT_FRAME_S)

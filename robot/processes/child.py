@@ -20,7 +20,7 @@ EXIT_S = 0.3
 class Child:
     """`latest` is its newest message. `fault` says why it last ended, until a new one has been heard from.
 
-    `after_end` runs whenever one that had been heard from is gone.
+    `after_end` runs whenever one that had been heard from is gone. It inherits `descriptors`.
     """
 
     def __init__(
@@ -30,6 +30,7 @@ class Child:
         message: Any,
         silence_s: float,
         after_end: Callable[[], None] = lambda: None,
+        descriptors: tuple[int, ...] = (),
     ) -> None:
         self.name = module.rpartition(".")[2]
         self.latest: Any = None
@@ -38,6 +39,7 @@ class Child:
         # -I keeps ROS's PYTHONPATH, and any `robot` or `tools` in the working directory, out of the imports.
         self._command = [sys.executable, "-I", "-m", module, msgspec.json.encode(arguments).decode()]
         self._message, self._silence_s, self._after_end = message, silence_s, after_end
+        self._descriptors = descriptors
         self._heard = False
         self._deadline_s = -math.inf
 
@@ -75,7 +77,11 @@ class Child:
         with theirs:
             # A session of its own, or Ctrl-Z would freeze the base process too, with the wheels turning.
             self._process = subprocess.Popen(
-                self._command, stdin=theirs.fileno(), stdout=subprocess.DEVNULL, start_new_session=True
+                self._command,
+                stdin=theirs.fileno(),
+                stdout=subprocess.DEVNULL,
+                start_new_session=True,
+                pass_fds=self._descriptors,
             )
         self.channel = Channel(ours, self._message | str)
         self._heard, self._deadline_s = False, now_s + START_S

@@ -1,23 +1,29 @@
 """The Unix socket by which `start`, `stop` and `status` reach a daemon: one datagram each way."""
 
+import array
 import os
 import socket
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeVar
 
 import msgspec
 
 from policy.errors import InputError
-from robot.status import Status
+from robot.status import Senses, Status
 
 NAME = "control.sock"
-PATIENCE_S = 10.0  # a daemon that is starting answers once its devices are up
+PATIENCE_S = 10.0
 MAX_BYTES = 1 << 15
 
-Word = Literal["start", "stop", "status", "reload"]
+Word = Literal["start", "collect", "stop", "status", "reload", "senses"]
+Answer = TypeVar("Answer", Status, Senses)
+
+
+class NoDaemonError(InputError):
+    pass
 
 
 class Question(NamedTuple):
@@ -36,18 +42,22 @@ def _address(state_dir: Path) -> Iterator[str]:
 
 
 class ControlSocket:
-    """The daemon's end, open to its user and group alone. It never blocks. Claim the state folder first."""
+    """The daemon's end, open to its user and the state folder's group alone. It never blocks. Claim the folder first."""
 
     def __init__(self, state_dir: Path) -> None:
         self._path = state_dir / NAME
         self._path.unlink(missing_ok=True)
         self.socket = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM | socket.SOCK_NONBLOCK)
-        umask = os.umask(0o117)
+        umask = os.umask(0o177)
         try:
             with _address(state_dir) as address:
                 self.socket.bind(address)
         finally:
             os.umask(umask)
+        with suppress(PermissionError):  # a daemon that is not in the folder's group keeps the socket to itself
+            if self._path.stat().st_gid != (group := state_dir.stat().st_gid):  # the service may never chown
+                os.chown(self._path, -1, group)
+            self._path.chmod(0o660)
 
     def receive(self, now_s: float) -> tuple[Word, bytes] | None:
         """The next word, and whom to answer. A `start` whose sender has given up must not move the robot later."""
@@ -58,10 +68,11 @@ class ControlSocket:
                 return question.word, sender
         return None
 
-    def answer(self, sender: bytes | None, answer: Status | str) -> None:
+    def answer(self, sender: bytes | None, answer: Status | Senses | str, *descriptors: int) -> None:
+        lent = [(socket.SOL_SOCKET, socket.SCM_RIGHTS, array.array("i", [each])) for each in descriptors]
         if sender:
             with suppress(OSError):
-                self.socket.sendto(msgspec.json.encode(answer), sender)
+                self.socket.sendmsg([msgspec.json.encode(answer)], lent, 0, sender)
 
     def close(self) -> None:
         self._path.unlink(missing_ok=True)
@@ -69,20 +80,27 @@ class ControlSocket:
 
 
 def ask(state_dir: Path, word: Word) -> Status:
-    """Raises InputError if there is no daemon, or if it refuses."""
+    return exchange(state_dir, word, Status)[0]
+
+
+def exchange(state_dir: Path, word: Word, kind: type[Answer]) -> tuple[Answer, list[int]]:
+    """The answer, and the descriptors that came with it. Raises InputError if there is no daemon, or if it refuses."""
     try:
         with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as client, _address(state_dir) as address:
             client.bind("")  # the kernel picks a name to which the answer can be sent
             client.settimeout(PATIENCE_S)
             client.connect(address)
             client.send(msgspec.json.encode(Question(word, time.monotonic() + PATIENCE_S)))
-            answer = msgspec.json.decode(client.recv(MAX_BYTES), type=Status | str)
+            data, descriptors, *_ = socket.recv_fds(client, MAX_BYTES, 1)
+            answer = msgspec.json.decode(data, type=kind | str)
+    except msgspec.MsgspecError as error:
+        raise InputError(f"the daemon in {state_dir} is of another version; restart it") from error
     except PermissionError as error:
-        raise InputError(f"no permission to control the daemon in {state_dir}; join its group") from error
+        raise InputError(f"no permission to control the daemon in {state_dir}; join that folder's group") from error
     except TimeoutError as error:
         raise InputError(f"the daemon in {state_dir} did not answer within {PATIENCE_S:g} s") from error
     except OSError as error:
-        raise InputError(f"no daemon is running in {state_dir}; begin with `turtleseek run`") from error
+        raise NoDaemonError(f"no daemon is running in {state_dir}; begin with `turtleseek run`") from error
     if isinstance(answer, str):
         raise InputError(answer)
-    return answer
+    return answer, descriptors

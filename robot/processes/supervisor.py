@@ -1,6 +1,6 @@
 """The daemon's parent process: it runs `control`, watches the base and camera processes, and answers its user."""
 
-import logging
+import os
 import select
 import signal
 import threading
@@ -13,59 +13,67 @@ from drivers.errors import DeviceError
 from drivers.kobuki.link import Link
 from policy.errors import InputError
 from policy.runtime import load_policy
-from robot import control
+from robot import control, notify
 from robot.modes import MOVING, Request
 from robot.processes.camera import NEXT_FRAME_S, Shrunk
 from robot.processes.child import Child
 from robot.processes.control_socket import ControlSocket, Word
 from robot.recorder import Recorder, Store
-from robot.reflexes import Report
+from robot.reflexes import FEEDBACK_LOST_S, Report
 from robot.settings import RobotSettings
 from robot.state_folder import claim_state_folder
-from robot.status import Status, describe
+from robot.status import Senses, Status, describe
 
 CAMERA_MODULE = "robot.processes.camera"
-BASE_SILENCE_S = 0.35
+BASE_SILENCE_S = 0.3
 POLL_S = 0.05
 
-log = logging.getLogger(__name__)
 
-
-def run(read: Callable[[], RobotSettings], state_dir: Path, start: bool, camera_module: str = CAMERA_MODULE) -> None:
+def run(
+    read: Callable[[], RobotSettings], state_dir: Path, start: bool, wait: bool, camera_module: str = CAMERA_MODULE
+) -> None:
     """Runs until SIGTERM, SIGHUP or Ctrl-C. `read` gives the settings, and gives them anew for a `reload`.
 
-    A device that is missing at the start is an error. One that goes missing later is waited for.
+    A device that is missing at the start is an error, unless it is to `wait`. One that is lost later is waited for.
     """
     leaving = threading.Event()
     for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGINT):
         signal.signal(number, lambda *_: leaving.set())
     with ExitStack() as stack:
-        supervisor = Supervisor(read, state_dir, camera_module, stack)
-        while not (leaving.is_set() or supervisor.devices_are_up()):
+        supervisor = Supervisor(read, state_dir, camera_module, stack, start)
+        while not (leaving.is_set() or wait or supervisor.devices_are_up()):
             pass
-        if start and not leaving.is_set():
-            supervisor.serve("start")
+        notify.ready()
         while not leaving.is_set():
             supervisor.serve()
         supervisor.step(Request.STOP)
+        notify.stopping()
 
 
 class Supervisor:
-    def __init__(self, read: Callable[[], RobotSettings], state_dir: Path, camera_module: str, stack: ExitStack):
+    def __init__(
+        self, read: Callable[[], RobotSettings], state_dir: Path, camera_module: str, stack: ExitStack, start: bool
+    ) -> None:
         """`stack` undoes it all, beginning with the base."""
         self._read, settings = read, read()
         policy = load_policy(settings.policy)
         self._state = control.State(policy, settings)
+        self._start_pending = start or settings.start_on == "boot"
         stack.enter_context(claim_state_folder(state_dir))
         self._socket = stack.enter_context(closing(ControlSocket(state_dir)))
         self._store = Store(state_dir.absolute(), settings.recording)
         self._recorder = stack.enter_context(closing(Recorder(self._store)))
-        self._camera = Child(camera_module, [settings.camera, policy.width, policy.height], Shrunk, NEXT_FRAME_S + 1)
+        self._inhibitor = stack.enter_context(closing(notify.Inhibitor()))
+        self._view = os.memfd_create("view")
+        stack.callback(os.close, self._view)
+        arguments: list[object] = [settings.camera, policy.width, policy.height, self._view]
+        self._camera = Child(camera_module, arguments, Shrunk, NEXT_FRAME_S + 1, descriptors=(self._view,))
         self._base = Child(
             "robot.processes.base", [settings.port], Report, BASE_SILENCE_S, lambda: _halt(settings.port)
         )
         stack.callback(self._camera.close)
         stack.callback(self._base.close)
+        self._wait(0.0)
 
     def devices_are_up(self) -> bool:
         self._wait(POLL_S)
@@ -74,25 +82,43 @@ class Supervisor:
             raise DeviceError(fault)
         return bool(self._base.latest and self._camera.latest)
 
-    def serve(self, own_word: Word | None = None) -> None:
+    def serve(self) -> None:
         due_in_s = self._state.due_s - time.monotonic()
         self._wait(due_in_s if 0 < due_in_s < POLL_S else POLL_S, self._socket.socket)
-        word, sender = (own_word, None) if own_word else self._socket.receive(time.monotonic()) or (None, None)
-        self.step(Request(word) if word in ("start", "stop") else None)
-        if word:
+        word, sender = self._socket.receive(time.monotonic()) or (None, None)
+        if self._start_pending and not word and self._base.latest and self._camera.latest:
+            word = "start"  # once only: a robot that is taken off its charger hours later must not set off
+        request = Request(word) if word in ("start", "stop") else None
+        self._start_pending &= not request
+        self.step(request)
+        if word == "senses":
+            self._lend_senses(sender)
+        elif word:
             self._socket.answer(sender, self._answer(word))
+        notify.watchdog()
+        self._inhibitor.hold(self._state.mode.mode in MOVING)
 
     def step(self, request: Request | None) -> None:
         shrunk, last = self._camera.latest, self._state.mode
         frame = control.Frame(shrunk.captured_s, shrunk.pictures) if shrunk else None
-        inputs = control.Inputs(self._base.latest or Report(), frame, request, self._base.fault or self._camera.fault)
+        fault = self._base.fault or self._camera.fault or ("" if self._base.latest and frame else "starting")
+        inputs = control.Inputs(self._base.latest or Report(), frame, request, fault)
         command, entries = control.step(self._state, inputs, time.monotonic())
         if self._base.channel:
             self._base.channel.send(command)
         for entry in entries:
             self._recorder.write(entry)
         if (mode := self._state.mode)[:2] != last[:2]:
-            log.info("%s%s", mode.mode.value, mode.reason and f": {mode.reason}")
+            notify.log(mode.mode.value, reason=mode.reason)
+            notify.status(mode.mode.value + (mode.reason and f": {mode.reason}"))
+
+    def _lend_senses(self, sender: bytes | None) -> None:
+        report = self._state.report
+        silent = time.monotonic() - report.feedback_s > FEEDBACK_LOST_S
+        base_fault = self._base.fault or ("no feedback from the base" if silent else "")
+        status, raw = describe(self._state, self._store), b"" if base_fault else report.raw
+        senses = Senses(status, raw, *report.versions, base_fault, self._camera.fault)
+        self._socket.answer(sender, senses, *(() if self._camera.fault else (self._view,)))
 
     def _wait(self, timeout_s: float, *others: object) -> None:
         children = self._base, self._camera
@@ -119,4 +145,4 @@ def _halt(port: str) -> None:
     try:
         Link(port).close()
     except DeviceError as error:
-        log.warning("could not send a stop: %s", error)
+        notify.log("could not send a stop", reason=str(error))

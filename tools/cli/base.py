@@ -1,4 +1,4 @@
-"""`base watch` and `base drive`: the Kobuki by itself, with no camera and no policy."""
+"""`base watch`, `base drive` and `base stop`: the Kobuki by itself, with no camera and no policy."""
 
 import json
 import math
@@ -6,18 +6,21 @@ import signal
 import sys
 import time
 from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from drivers.errors import DeviceError
 from policy.errors import InputError
+from robot.state_folder import default_settings_file
 
 if TYPE_CHECKING:
     from drivers.kobuki.feedback import Feedback
     from drivers.kobuki.link import Link
 
-app = typer.Typer(help="Watch or briefly drive the Kobuki base.", no_args_is_help=True, rich_markup_mode=None)
+app = typer.Typer(help="Watch, briefly drive or stop the Kobuki base.", no_args_is_help=True, rich_markup_mode=None)
 
 DEFAULT_PORT = "/dev/kobuki"
 MAX_V_MPS = 0.5
@@ -92,6 +95,23 @@ def watch(
                     print(json.dumps(_as_json(feedback)) if as_json else _as_text(feedback), flush=True)
         except KeyboardInterrupt:
             return
+
+
+@app.command()
+def stop(
+    port: Annotated[str | None, typer.Option(help="The Kobuki's serial port.", show_default="the settings'")] = None,
+    config: Annotated[Path | None, typer.Option(help="The daemon's settings; by default the service's.")] = None,
+) -> None:
+    """Halt the wheels, unless another program holds the port. For a running daemon, use `turtleseek stop`."""
+    from drivers.kobuki.link import Link
+    from policy.settings_file import Settings, read_settings
+
+    class PortSetting(Settings, frozen=True, forbid_unknown_fields=False):
+        port: str = DEFAULT_PORT
+
+    with suppress(InputError):  # no mistake in the settings may keep the wheels turning
+        port = port or read_settings(config or default_settings_file(), PortSetting).port
+    Link(port or DEFAULT_PORT).close()
 
 
 def reason_to_stop(feedback: "Feedback") -> str | None:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from policy.errors import InputError
+from robot.state_folder import default_settings_file, default_state_dir
 
 if TYPE_CHECKING:
     from robot.processes.control_socket import Word
@@ -14,10 +15,10 @@ if TYPE_CHECKING:
 
 app = typer.Typer()
 
-STATE_DIR = Path.home() / ".local/state/turtleseek"
+STATE_DIR = default_state_dir()
 
 StateDir = Annotated[Path, typer.Option(help="The daemon's folder, for recordings and the control socket.")]
-Config = Annotated[Path | None, typer.Option(help="A TOML settings file. Options override it.")]
+Config = Annotated[Path | None, typer.Option(help="A TOML settings file; by default the service's, if installed.")]
 Camera = Annotated[str | None, typer.Option(metavar="URI_OR_ONI", help="An OpenNI URI or an .oni file.")]
 PolicyName = Annotated[str | None, typer.Option("--policy", help="A policy file or a shipped policy.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print only JSON.")]
@@ -31,10 +32,12 @@ def run(
     policy: PolicyName = None,
     state_dir: StateDir = STATE_DIR,
     start: Annotated[bool, typer.Option("--start", help="Search at once, without `start` or button B0.")] = False,
+    wait: Annotated[bool, typer.Option("--wait", help="Wait for a device that is absent at the start.")] = False,
 ) -> None:
     """Run the daemon. The robot stands still until it is started."""
     import logging
 
+    from robot import notify
     from robot.processes import supervisor
     from tools.emulator.camera import SCHEME
 
@@ -42,8 +45,10 @@ def run(
         return _settings(config, port=port, camera=camera, policy=policy)
 
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(message)s", datefmt="%H:%M:%S")
-    emulated = (read().camera or "").startswith(SCHEME)
-    supervisor.run(read, state_dir, start, "tools.emulator.camera" if emulated else supervisor.CAMERA_MODULE)
+    settings = read()
+    wait = wait or settings.wait_for_devices or notify.under_systemd()
+    emulated = (settings.camera or "").startswith(SCHEME)
+    supervisor.run(read, state_dir, start, wait, "tools.emulator.camera" if emulated else supervisor.CAMERA_MODULE)
 
 
 @app.command()
@@ -71,6 +76,7 @@ def look(
     config: Config = None,
     camera: Camera = None,
     policy: PolicyName = None,
+    state_dir: StateDir = STATE_DIR,
     as_json: AsJson = False,
 ) -> None:
     """Show what a policy makes of the camera's view, or of saved pictures. The wheels do not move."""
@@ -82,7 +88,10 @@ def look(
         raise InputError("give either --rgb with its --depth, or --camera")
     settings = _settings(config, camera=camera, policy=policy)
     loaded = load_policy(settings.policy)
-    pair = looking.saved_pair(loaded, rgb, depth) if rgb else looking.live_pair(settings.camera)
+    if rgb:
+        pair = looking.saved_pair(loaded, rgb, depth)
+    else:
+        pair = (None if camera else looking.daemons_pair(state_dir)) or looking.live_pair(settings.camera)
     decision = looking.look(loaded, *pair)
     report = {
         "found": decision.found,
@@ -101,7 +110,7 @@ def _settings(config: Path | None, **options: str | None) -> "RobotSettings":
     from robot.settings import RobotSettings
 
     given = {name: value for name, value in options.items() if value is not None}
-    return msgspec.structs.replace(read_settings(config, RobotSettings), **given)
+    return msgspec.structs.replace(read_settings(config or default_settings_file(), RobotSettings), **given)
 
 
 def _tell(state_dir: Path, word: "Word", as_json: bool) -> None:
