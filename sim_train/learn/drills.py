@@ -24,6 +24,7 @@ from sim_train.world.paths import FITS_CM
 
 DECOY_SHARE = 0.35
 DISTANCE_M = (0.45, 1.5)
+SHIFT_SHARE = 0.2  # of the picture's height
 
 
 class Portraits(NamedTuple):
@@ -72,14 +73,22 @@ def scramble(images: Tensor) -> Tensor:
     return torch.cat((colour, nearness), 1).clamp(0, 255).byte().transpose(1, 2).unflatten(1, (height, width))
 
 
-def drill_images(portraits: Portraits, frames: Tensor, labels: Tensor, count: int) -> tuple[Tensor, Tensor, Tensor]:
-    """Pictures, whether each should be claimed, and whether it counts. `frames` and `labels` give the backgrounds."""
+def drill_images(
+    portraits: Portraits, frames: Tensor, labels: Tensor, count: int, shifted: bool
+) -> tuple[Tensor, Tensor, Tensor]:
+    """Pictures, whether each should be claimed, and whether it counts. `frames` and `labels` give the backgrounds.
+
+    `shifted` moves pasted pyramids up and down. Without depth, a pyramid's row is the best sign of its distance.
+    """
     portrait = torch.randint(len(portraits.claim), (count,), device=frames.device)
     frame = torch.randint(len(frames), (count,), device=frames.device)
     kind = torch.arange(count, device=frames.device) % 3
     plain, pasted = kind == 0, kind == 1  # the rest are bare backgrounds
-    keep = plain[:, None, None, None] | (pasted[:, None, None, None] & portraits.pyramid[portrait])
-    images = torch.where(keep, portraits.image[portrait], scramble(frames[frame]))
+    height = frames.shape[1]
+    shift = (2 * torch.rand(count, device=frames.device) - 1) * SHIFT_SHARE * height * (pasted & shifted)
+    at = portrait[:, None], (torch.arange(height, device=frames.device) + shift.long()[:, None]).clamp(0, height - 1)
+    keep = plain[:, None, None, None] | (pasted[:, None, None, None] & portraits.pyramid[at])
+    images = torch.where(keep, portraits.image[at], scramble(frames[frame]))
     return images, portraits.claim[portrait] * (plain | pasted), plain | (labels[frame, st.TARGET_IN_VIEW] == 0)
 
 

@@ -82,7 +82,9 @@ class Learner:
     def _gradients(self, q_phase: bool, done: Tensor, h: Tensor, c: Tensor, returns: Tensor, *parts: Tensor) -> dict:
         settings, network, steps = self.settings, self.trained.network, Steps(*parts)
         images, count = planes(steps.image.contiguous()), max(steps.live.numel() // FRAMES_PER_DRILL, 3)
-        drills = drill_images(self._portraits, images.flatten(0, 1), steps.labels.flatten(0, 1), count)
+        drills = drill_images(
+            self._portraits, images.flatten(0, 1), steps.labels.flatten(0, 1), count, network.settings.depth
+        )
         with mixed_precision(self.device):
             outputs, _ = network(images, steps.motion, steps.first, (h, c))
             terms = {"drills": settings.auxiliary.drills * drill_loss(network, *drills)}
