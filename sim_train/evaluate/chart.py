@@ -21,6 +21,7 @@ HALF_M = CELLS * CELL_M / 2
 SIGHT_M = 5.5  # farther off, the target is too small to be noticed
 BLIND_M = 0.75
 LOW_M = 0.12  # a ray that ends this low would have met the target on its way
+DROP, RIM = 255, 2  # a step down in `obstacle_cm`, and the fine cells added round it
 MARGIN = 12  # unseen cells kept round the window
 RAYS = 32
 FAN = 3  # rays to each side of the middle one, in one view
@@ -32,7 +33,7 @@ TALL_LIFE, LOW_LIFE, LASTING = 6, 25, 255
 
 
 class Chart(NamedTuple):
-    obstacle_cm: np.ndarray  # fine: 0, or one more than the height at which something was seen
+    obstacle_cm: np.ndarray  # fine: 0, DROP, or one more than the height at which something was seen
     passes: np.ndarray  # fine: how many rays have gone through, up to EMPTY_PASSES
     life: np.ndarray  # fine: for how many more plans an obstacle is believed, or LASTING
     wanted: np.ndarray  # 1 until seen, then 0; it fades where looking does not help
@@ -80,7 +81,7 @@ def sweep(
             doubt = near_doubt if forward_m < BLIND_M else 0.0
             chart.doubt[i // 2, j // 2] = min(chart.doubt[i // 2, j // 2], doubt)
         # An obstacle is forgotten only from where it would have shown: not too near, nor too far for its height.
-        if BLIND_M + 0.1 < forward_m < free_m:
+        if BLIND_M + 0.1 < forward_m < free_m and chart.obstacle_cm[i, j] != DROP:
             chart.passes[i, j] = min(chart.passes[i, j] + 1, EMPTY_PASSES)
             chart.obstacle_cm[i, j] *= forward_m > max(1.3, min((chart.obstacle_cm[i, j] - 4) / 3.5, 3.0))
         forward_m += 0.04 if forward_m < 3 else 0.08
@@ -108,8 +109,11 @@ def add_frame(
                 nearest_m[column], heights_m[column] = obstacle_m, height_m
             if height_m < LOW_M:
                 seen_m[column] = max(seen_m[column], min(depth_m * ahead, SIGHT_M))
-            if height_m < 0 and obstacle_m < 2.5:  # all of a drop is marked, since its far edge is never the nearest
-                mark(chart, x + obstacle_m * along_x[column], y + obstacle_m * along_y[column], 0.0)
+            if height_m < 0 and obstacle_m < 2.5:
+                # Only a drop's deep middle reads as one, so all of that is marked, and a rim round it.
+                i, j = cell_of(x + obstacle_m * along_x[column], y + obstacle_m * along_y[column], FINE_M)
+                chart.obstacle_cm[i - RIM : i + RIM + 1, j - RIM : j + RIM + 1] = DROP
+                chart.life[i - RIM : i + RIM + 1, j - RIM : j + RIM + 1] = LASTING
     free_m, spread = np.minimum(nearest_m, seen_m), columns // 40
     for column in range(columns):
         # A frame's bearing is a little uncertain, so a ray that grazes a corner must not wipe it.

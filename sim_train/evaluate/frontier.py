@@ -109,7 +109,7 @@ class Explorer:
             if not self.target:
                 self.goal, self.plan_age = None, REPLAN_STEPS
             self.target = sighted
-            plain = senses.target.mean() * WIDTH * HEIGHT > 1.5 * FOUND_PX
+            plain = senses.target.mean() * WIDTH * HEIGHT > 4 * FOUND_PX  # a sliver may have its neighbour's depth
             if plain and not self.touch and math.dist(sighted, senses.pose[:2]) < CLAIM_M:
                 return 0.0, 0.0, True
         self._watch_progress()
@@ -216,7 +216,7 @@ class Explorer:
         if self.goal:
             worth[-1, round(self.goal.yaw / yaws[1]) % ch.RAYS] *= LOYALTY
         place, ray = np.unravel_index(worth.argmax(), worth.shape)
-        return Goal(points[place, 0], points[place, 1], yaws[ray]) if worth[place, ray] > 0 else None
+        return Goal(points[place, 0], points[place, 1], float(yaws[ray])) if worth[place, ray] > 0 else None
 
     def _clearance_m(self, x: float, y: float, angle: float, near_m: float, far_m: float) -> float:
         start = x - self.window.corner[0], y - self.window.corner[1]

@@ -53,9 +53,9 @@ def cuda(envs: int = GPU_ENVS) -> Rounds:
     from sim_train.sim.settings import SimSettings
     from sim_train.sim.state import TIMEOUT
 
-    commands = to_device(COMMANDS[generator.integers(MOVES, size=(ROUND_STEPS, envs))])
     with closing(GpuBatch(SimSettings(), envs)) as robots:
         signals: Any = robots.signals
+        commands = to_device(COMMANDS[generator.integers(MOVES, size=(ROUND_STEPS, envs))])
         while True:
             signals.outcome.copy_to_device(np.full(envs, TIMEOUT, np.uint8))
             robots.step()
