@@ -7,6 +7,8 @@ BIN := .venv/bin
 PIP := -m pip install --disable-pip-version-check
 # OpenNI2 and a compiler for its test driver; EGL and OSMesa for MuJoCo.
 SYSTEM_PACKAGES := libopenni2-0 libopenni2-dev g++ libegl1 libegl-mesa0 libgl1 libgl1-mesa-dri libopengl0 libosmesa6
+# What systemd-python builds against; qemu-user plays an old CPU.
+SYSTEM_PACKAGES += libsystemd-dev pkg-config qemu-user
 
 .PHONY: demo test lint system-packages
 
@@ -15,6 +17,7 @@ demo: .venv/installed
 
 test: .venv/installed-dev .venv-tflite/installed
 	@$(MAKE) --no-print-directory system-packages || echo "The tests that need those packages will be skipped."
+	@$(BIN)/python $(PIP) --quiet systemd-python || echo "The tests that need systemd-python will be skipped."
 	$(BIN)/python -m pytest $(ARGS)
 
 lint: .venv/installed-dev

@@ -3,15 +3,15 @@
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
 
+from policy.cpu import check_cpu, has_old_runtime
 from policy.file import Arrays, TensorSpec
 
-# tflite-runtime is installed only where its successor cannot run, so it wins; but it fails under numpy 2.
-if find_spec("tflite_runtime") and np.__version__.startswith("1."):
+# tflite-runtime is installed only where its successor cannot run, so it wins.
+if has_old_runtime():
     from tflite_runtime.interpreter import Interpreter
 else:
     from ai_edge_litert.interpreter import Interpreter
@@ -23,6 +23,7 @@ def next_name(state: str) -> str:
 
 class Model:
     def __init__(self, flatbuffer: bytes) -> None:
+        check_cpu()
         with _stderr_muted():
             self.interpreter = Interpreter(model_content=flatbuffer, num_threads=1)
             self.interpreter.allocate_tensors()

@@ -5,10 +5,11 @@ import sys
 import typer
 
 from drivers.errors import DeviceError
+from policy.cpu import check_cpu
 from policy.errors import InputError
-from tools.cli import base, bench, demo, evaluate, robot, train
+from tools.cli import base, bench, demo, evaluate, robot, setup, train
 
-EXTRAS = {"torch": "train", "tensorboard": "train", "mujoco": "mujoco"} | dict.fromkeys(
+EXTRAS = {"torch": "train", "tensorboard": "train", "mujoco": "mujoco", "systemd": "service"} | dict.fromkeys(
     ("onnx", "onnxruntime", "miniworld", "sb3_contrib", "vizdoom"), "bench"
 )
 
@@ -22,9 +23,16 @@ app = typer.Typer(
 app.add_typer(demo.app)
 app.add_typer(evaluate.app)
 app.add_typer(robot.app)
+app.add_typer(setup.app)
 app.add_typer(train.app)
 app.add_typer(base.app, name="base")
 app.add_typer(bench.app, name="bench")
+
+
+@app.callback()
+def before_any_command(context: typer.Context) -> None:
+    if context.invoked_subcommand not in ("base", "stop"):  # these need no numpy, and nothing may hold up a stop
+        check_cpu()
 
 
 def main() -> None:
@@ -33,6 +41,6 @@ def main() -> None:
     except (InputError, DeviceError, OSError) as error:
         sys.exit(f"turtleseek: {error}")
     except ModuleNotFoundError as error:
-        if error.name not in EXTRAS:
+        if (name := str(error.name).partition(".")[0]) not in EXTRAS:
             raise
-        sys.exit(f"turtleseek: this needs {error.name}; in the checkout, run: pip install '.[{EXTRAS[error.name]}]'")
+        sys.exit(f"turtleseek: this needs {error.name}; in the checkout, run: pip install '.[{EXTRAS[name]}]'")

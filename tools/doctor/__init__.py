@@ -1,0 +1,1 @@
+"""Checks a robot and its computer, and says how to fix what is wrong."""
