@@ -49,7 +49,8 @@ def kernel_of(stage: Callable[..., None], lanes: int, registers: int) -> Any:
         if env < len(state.robots) and lane < lanes:
             stage(state, env, env, lane, lanes)
 
-    return cuda.jit(fastmath=True, max_registers=registers)(kernel)
+    tuning = {} if numba.config.ENABLE_CUDASIM else {"max_registers": registers}  # type: ignore[attr-defined]
+    return cuda.jit(fastmath=True, **tuning)(kernel)
 
 
 @cuda.jit

@@ -43,3 +43,51 @@ def sim(
 
     report = bench_sim(seconds, floor_plan, device == "cuda", lambda row: typer.echo(f"measuring {row}", err=True))
     print(json.dumps(report) if as_json else describe(report))
+
+
+@app.command("train")
+def train(
+    device: Annotated[Literal["cpu", "cuda"], typer.Option(help="The peer runs on the CPU only.")] = "cpu",
+    iterations: Annotated[int, typer.Option(min=1, max=10_000, help="Timed rollouts, each with its update.")] = 4,
+    as_json: AsJson = False,
+) -> None:
+    """Time training beside sb3-contrib's RecurrentPPO, where that is installed."""
+    from tools.bench.train import bench_train
+
+    typer.echo("measuring training", err=True)
+    _show(bench_train(device, iterations), as_json)
+
+
+@app.command("guard")
+def guard(
+    episodes: Annotated[int, typer.Option(min=1, max=4096, help="For each row.")] = 500, as_json: AsJson = False
+) -> None:
+    """Count simulated collisions and falls with and without the guard, and passes through a 0.75 m doorway."""
+    from tools.bench.guard import bench_guard
+
+    typer.echo(f"driving {episodes} simulated episodes a row", err=True)
+    _show(bench_guard(episodes), as_json)
+
+
+@app.command("frames")
+def frames(
+    folder: Annotated[Path, typer.Argument(help="Real pairs, named NAME_rgb.png and NAME_depth.png, with no target.")],
+    name: Annotated[str, typer.Option("--policy", help="A policy file or a shipped policy.")] = "default",
+    pastes: Annotated[int, typer.Option(min=1, max=1000, help="Pyramids pasted into each frame, in turn.")] = 10,
+    as_json: AsJson = False,
+) -> None:
+    """Compare real frames with the simulated sensor (5th, 50th, 95th percentiles), and count claims on them."""
+    from policy.runtime import load_policy
+    from tools.bench.frames import bench_frames
+
+    typer.echo("pasting pyramids", err=True)
+    _show(bench_frames(folder, load_policy(name), pastes), as_json)
+
+
+def _show(report: dict, as_json: bool) -> None:
+    import yaml
+
+    print(
+        json.dumps(report) if as_json else yaml.safe_dump(report, sort_keys=False, default_flow_style=None),
+        end="\n" * as_json,
+    )
