@@ -15,6 +15,11 @@ from numba.extending import overload, register_jitable
 Function = TypeVar("Function", bound=Callable[..., Any])
 Record = Any  # one element of a structured array
 
+# Casts. In a kernel, `int` and `float` keep a narrow type narrow, and plain arithmetic widens float32.
+i32: Any = np.int32
+i64: Any = np.int64
+f32: Any = np.float32
+
 ROOT = Path(__file__).parents[1]
 WORLD_SOURCES = ("policy/body.py", "sim_train/kernels.py", "sim_train/world/*.py")
 SIM_SOURCES = (
@@ -62,11 +67,11 @@ def compiled(sources: tuple[str, ...], **options: Any) -> Callable[[Function], F
     """Makes a CPU kernel that Python calls: cached on disk, and free of the interpreter's lock."""
 
     def decorate(function: Function) -> Function:
-        usual, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(cache_folder(sources))  # type: ignore[attr-defined]
+        usual, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(cache_folder(sources))
         try:
             return numba.njit(cache=True, nogil=True, **options)(function)
         finally:
-            numba.config.CACHE_DIR = usual  # type: ignore[attr-defined]
+            numba.config.CACHE_DIR = usual
 
     return decorate
 

@@ -74,7 +74,7 @@ def evaluate(
                     results.append(result)
                     watch(result)
 
-    threads = min(threads or numba.config.NUMBA_NUM_THREADS, MAX_THREADS, episodes)  # type: ignore[attr-defined]
+    threads = min(threads or numba.config.NUMBA_NUM_THREADS, MAX_THREADS, episodes)
     with ThreadPoolExecutor(threads) as pool:
         try:
             for worker in wait([pool.submit(work) for _ in range(threads)], return_when=FIRST_EXCEPTION).done:

@@ -12,6 +12,7 @@ from sim_train.networks.settings import NetworkSettings
 
 PATCH = 4  # the first convolution's kernel and stride
 PIXEL_SCALE = 1 / 128
+TOP_BITS = 0x80808080 - 2**32
 ADVANTAGE_SCALE = 0.05  # one output serves as the actor's logits and, scaled by this, as the advantages of Q
 
 Memory = tuple[Tensor, Tensor]  # the LSTM's h and c, each float32 (batch, memory)
@@ -47,11 +48,12 @@ class Encoder(nn.Module):
 
     def forward(self, image: Tensor) -> Tensor:
         batch, height, width, _ = image.shape
-        tiles = image[..., : self.planes].reshape(batch, height // PATCH, PATCH, width // PATCH, -1).transpose(2, 3)
+        # Patches are gathered and centred four bytes at a time: flipping a byte's top bit subtracts 128.
+        words = image[..., : self.planes].reshape(batch, height // PATCH, PATCH, width // PATCH, -1).view(torch.int32)
+        tiles = (words.transpose(2, 3).flatten(3) ^ TOP_BITS).view(torch.int8)
         device = image.device.type
         dtype = torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else torch.float32
-        pixels = tiles.to(dtype, memory_format=torch.contiguous_format).flatten(3).sub_(128)
-        x = functional.linear(pixels, self.patches.weight * PIXEL_SCALE, self.patches.bias).relu_()
+        x = functional.linear(tiles.to(dtype), self.patches.weight * PIXEL_SCALE, self.patches.bias).relu_()
         x = self.second(x.permute(0, 3, 1, 2)).relu_()
         return self.third(x).relu_().permute(0, 2, 3, 1).flatten(1)
 

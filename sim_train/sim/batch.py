@@ -74,7 +74,7 @@ class Batch:
         shape = envs, settings.height, settings.width
         self.clean_colour = self.state.colour[:, : -st.PADDING].view(np.uint8).reshape(*shape, 4)  # last: the surface
         self.clean_inverse_depth = self.state.inverse_depth[:, : -st.PADDING].reshape(shape)
-        self._threads = min(threads or numba.config.NUMBA_NUM_THREADS, envs)  # type: ignore[attr-defined]
+        self._threads = min(threads or numba.config.NUMBA_NUM_THREADS, envs)
         self._pool = ThreadPoolExecutor(self._threads)
         # Calling the compiled function itself spares numba working out the state's type on every call.
         self._run = cpu.run.compile((numba.typeof(self.state), numba.int64, numba.int64, numba.int64))

@@ -49,7 +49,7 @@ def kernel_of(stage: Callable[..., None], lanes: int, registers: int) -> Any:
         if env < len(state.robots) and lane < lanes:
             stage(state, env, env, lane, lanes)
 
-    tuning = {} if numba.config.ENABLE_CUDASIM else {"max_registers": registers}  # type: ignore[attr-defined]
+    tuning = {} if numba.config.ENABLE_CUDASIM else {"max_registers": registers}
     return cuda.jit(fastmath=True, **tuning)(kernel)
 
 
@@ -90,7 +90,7 @@ class GpuBatch:
         warnings.filterwarnings("ignore", message=".*Grid size.*")  # a small batch is the caller's choice
         self.settings, self.envs, self.seeds = settings, envs, seeds or itertools.count()
         self._generator = generator = generator or generator_of(settings)
-        self._threads = ThreadPoolExecutor(max(numba.config.NUMBA_NUM_THREADS - 2, 1))  # type: ignore[attr-defined]
+        self._threads = ThreadPoolExecutor(max(numba.config.NUMBA_NUM_THREADS - 2, 1))
         pool = allocate_scenes(SLOTS_PER_ENV * envs, generator.boxes, generator.cells)
         self._await(self._fill(pool))
         state = to_device(st.allocate_state(pool, rules_of(settings, practice), envs, settings.width, settings.height))

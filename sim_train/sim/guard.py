@@ -6,7 +6,7 @@ import numpy as np
 
 from policy import guard_rules as rules
 from policy.observation import nearness
-from sim_train.kernels import Record, portable, wide
+from sim_train.kernels import Record, f32, portable, wide
 from sim_train.sim.state import HEIGHT, OBSTACLE, RANK, REACH, State
 
 for shared in (nearness, *(rule for rule in vars(rules).values() if getattr(rule, "__module__", "") == rules.__name__)):
@@ -26,15 +26,15 @@ def scan_columns(state: State, env: int, scratch: int, lane: int, lanes: int) ->
     robot, depth_mm = state.robots[env], state.signals.depth_mm[env]
     ranks, obstacles_m = state.scan[scratch, RANK], state.scan[scratch, OBSTACLE]
     heights_m, reaches_m = state.scan[scratch, HEIGHT], state.scan[scratch, REACH]
-    camera_m, robot_m = np.float32(robot["told_height_m"]), np.float32(state.tables.rules[0]["robot_height_m"])
+    camera_m, robot_m = f32(robot["told_height_m"]), f32(state.tables.rules[0]["robot_height_m"])
     focal, tilt_rad, (rows, columns) = focal_px(state, robot), robot["told_tilt_rad"], depth_mm.shape
     for column in range(lane, columns, lanes):
         ranks[column], reaches_m[column] = 2 * rules.NOTHING_M, 0.0
     for row in range(rows):
         ahead, up = rules.row_ray(row, rows, focal, tilt_rad)
         for column in range(lane, columns, lanes):
-            depth_m = np.float32(depth_mm[row, column]) * np.float32(1e-3)
-            obstacle_m, height_m, clear_m = rules.sight(depth_m, np.float32(ahead), np.float32(up), camera_m, robot_m)
+            depth_m = f32(depth_mm[row, column]) * f32(1e-3)
+            obstacle_m, height_m, clear_m = rules.sight(depth_m, f32(ahead), f32(up), camera_m, robot_m)
             rank = rules.rank(obstacle_m, height_m)
             reaches_m[column] = max(reaches_m[column], clear_m)
             if rank < ranks[column]:

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from policy.observation import HEIGHT, WIDTH
-from sim_train.kernels import Record, portable, wide
+from sim_train.kernels import Record, f32, portable, wide
 from sim_train.sim import state as st
 from sim_train.world import scene as sc
 
@@ -29,7 +29,7 @@ def count_target(state: st.State, env: int, scratch: int, lane: int, lanes: int)
     for row in range(height):
         colour = state.colour[env, row * width :]
         for column in range(lane, width, lanes):
-            counts[column] += np.float32(colour[column] >> 24 == sc.TARGET)
+            counts[column] += f32(colour[column] >> 24 == sc.TARGET)
 
 
 @portable

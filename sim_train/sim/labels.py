@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from sim_train.kernels import Record, portable
+from sim_train.kernels import Record, i64, portable
 from sim_train.sim import judge
 from sim_train.sim import state as st
 from sim_train.world import scene as sc
@@ -27,7 +27,7 @@ def label_surroundings(state: st.State, env: int, scene: sc.Scenes, lane: int, l
             clearance_cm = scene.clearance_cm[sc.cell_at(scene, robot["x"] + free_m * cos, robot["y"] + free_m * sin)]
             if clearance_cm < FITS_CM - 4:
                 break
-            free_m += max(np.int64(clearance_cm) - FITS_CM, 7) / 100
+            free_m += max(i64(clearance_cm) - FITS_CM, 7) / 100
         for point in range(1, VIEWED_POINTS + 1):
             away_m = point * RANGE_M / VIEWED_POINTS
             viewed += int(explored[judge.patch_at(robot["x"] + away_m * cos, robot["y"] + away_m * sin)] != 0)

@@ -3,10 +3,9 @@
 import math
 
 import numpy as np
-from numpy import float32 as f32
 
 from policy.observation import nearness
-from sim_train.kernels import Record, portable, wide
+from sim_train.kernels import Record, f32, i32, portable, wide
 from sim_train.sim.state import NOISE_OFFSETS, State, draw_between, draw_in, draw_share
 from sim_train.world import scene as sc
 
@@ -57,14 +56,14 @@ def choose_noise(robot: Record) -> None:
 
 
 @portable
-def channel(packed: int, number: int) -> f32:
-    return f32(np.int32(packed >> 8 * number & 255))
+def channel(packed: int, number: int) -> float:
+    return f32(i32(packed >> 8 * number & 255))
 
 
 @portable
-def noise_in(packed: int, number: int) -> f32:
+def noise_in(packed: int, number: int) -> float:
     """With a deviation of 32."""
-    return f32(np.int32((packed >> 8 * number & 255 ^ 128) - 128))
+    return f32(i32((packed >> 8 * number & 255 ^ 128) - 128))
 
 
 @portable
@@ -77,10 +76,10 @@ def automatic_gain(colour: np.ndarray, pixels: int, exposure: float) -> float:
 
 
 @portable
-def develop(level: f32, gain: f32, contrast: f32, noise: f32) -> int:
+def develop(level: float, gain: float, contrast: float, noise: float) -> int:
     level = min(level * gain, f32(255))
     level += contrast * level * (f32(255) - level) + noise
-    return np.int32(min(max(level + f32(0.5), f32(0)), f32(255)))
+    return i32(min(max(level + f32(0.5), f32(0)), f32(255)))
 
 
 @wide
@@ -98,7 +97,7 @@ def sense(state: State, env: int, lane: int, lanes: int) -> None:
     for pixel in range(lane, len(image), lanes):
         inverse, surface, blotch = inverse_depth[pixel], colour[pixel] >> 24, f32(blotches[pixel]) * f32(1 / 256)
         steps = inverse * f32(STEPS_PER_INVERSE_M) + depth_noise * noise_in(noises[pixel], 3) + f32(0.5)
-        depth_m = f32(STEPS_PER_INVERSE_M) / f32(np.int32(max(steps, f32(8))))
+        depth_m = f32(STEPS_PER_INVERSE_M) / f32(i32(max(steps, f32(8))))
         holes = hole_share + f32(surface == sc.GLOSSY_FLOOR) * glossy_holes * max(depth_m - f32(1), f32(0.3))
         in_range = (inverse < blind * (f32(1) + f32(0.06) * blotch)) & (
             inverse > faint * (f32(1.2) - f32(0.3) * blotch)
@@ -107,7 +106,7 @@ def sense(state: State, env: int, lane: int, lanes: int) -> None:
         x, y = tables.across[pixel], tables.down[pixel]
         framed = (x > left) & (x < right) & (y > top) & (y < bottom)
         returns = (surface != sc.BLACK) & (surface != sc.GLASS) & (blotch >= holes)
-        depth_mm[pixel] = np.int32(f32(in_range & lit & framed & returns) * (depth_m * f32(1000) + f32(0.5)))
+        depth_mm[pixel] = i32(f32(in_range & lit & framed & returns) * (depth_m * f32(1000) + f32(0.5)))
 
     gain = automatic_gain(colour, len(image), robot["exposure"])
     red_gain, green_gain, blue_gain = f32(gain * robot["red"]), f32(gain * robot["green"]), f32(gain * robot["blue"])
@@ -126,5 +125,5 @@ def sense(state: State, env: int, lane: int, lanes: int) -> None:
             develop(grey + saturation * red, red_gain * lens, contrast, colour_noise * noise_in(noise, 0))
             | develop(grey + saturation * green, green_gain * lens, contrast, colour_noise * noise_in(noise, 1)) << 8
             | develop(grey + saturation * blue, blue_gain * lens, contrast, colour_noise * noise_in(noise, 2)) << 16
-            | np.int32(nearness(f32(depth_mm[pixel]))) << 24
+            | i32(nearness(f32(depth_mm[pixel]))) << 24
         )

@@ -102,7 +102,7 @@ def make_tables(rules: np.ndarray, width: int, height: int) -> Tables:
     noise = np.rint(rng.normal(0, 32, (size, 4))).clip(-127, 127).astype(np.int8)
     blotches, reach = rng.normal(size=size), max(width // 80, 1)
     for stride in (1, 1, 1, width):
-        blotches = sum(np.roll(blotches, shift * stride) for shift in range(-reach, reach + 1))
+        blotches = np.sum([np.roll(blotches, shift * stride) for shift in range(-reach, reach + 1)], 0)
     return Tables(
         rules,
         texture_weights().reshape(-1, 4),

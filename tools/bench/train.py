@@ -96,16 +96,16 @@ def recurrent_ppo(settings: TrainSettings, batch: Batch) -> Callable[[], Any]:
 
 
 def bench_train(device_name: str, iterations: int, settings: TrainSettings | None = None) -> dict[str, Any]:
-    """The peer runs after ours, in the same process and so with the same allocator settings. It runs on a CPU only."""
-    device, settings = prepare_device(device_name), settings or TrainSettings()
-    envs = settings.envs or DEVICE_DEFAULTS[device.type][1]
+    """The peer runs on a CPU only, and first, since our trainer changes the process's allocator settings."""
+    settings, rates = settings or TrainSettings(), {}
+    envs = settings.envs or DEVICE_DEFAULTS[device_name][1]
     settings = msgspec.structs.replace(settings, envs=envs)
-    learner = Learner(starting_network(settings), settings, device, (0,))
-    warm_ups = WARM_UP_CALLS if device.type == "cuda" else 1
-    with closing(learner.rollout.batch):
-        rates = {"turtleseek": frames_per_s(lambda: learner.iterate(0.01), settings, iterations, warm_ups)}
-    if device.type == "cpu" and importlib.util.find_spec("sb3_contrib"):
+    if device_name == "cpu" and importlib.util.find_spec("sb3_contrib"):
         offices = training_offices(settings)
         with closing(Batch(settings.sim, envs, training_seeds(), practice=True, generator=offices)) as batch:
             rates["recurrent_ppo"] = frames_per_s(recurrent_ppo(settings, batch), settings, iterations, 1)
-    return {"device": device.type, "envs": envs, "epochs": settings.epochs, "frames_per_s": rates}
+    learner = Learner(starting_network(settings), settings, prepare_device(device_name), (0,))
+    warm_ups = WARM_UP_CALLS if device_name == "cuda" else 1
+    with closing(learner.rollout.batch):
+        rates["turtleseek"] = frames_per_s(lambda: learner.iterate(0.01), settings, iterations, warm_ups)
+    return {"device": device_name, "envs": envs, "epochs": settings.epochs, "frames_per_s": rates}

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sim_train.kernels import Record, portable
+from sim_train.kernels import Record, i64, portable
 from sim_train.world import scene as sc
 
 MAX_HITS = 24  # in a column; the farthest give way
@@ -123,7 +123,7 @@ def set_hit(hit: Record, near_m: float, far_m: float, slope: float, what: int) -
 @portable
 def what_of(hit: Record) -> tuple[int, int, int]:
     """The box's number, the axis (x 0, y 1) of the face that the ray enters, and a bit for each sample covered."""
-    what = np.int64(hit["what"])
+    what = i64(hit["what"])
     return what >> 5, what >> 4 & 1, what & 15
 
 
@@ -152,7 +152,7 @@ def add_hits(eye: Eye, box: Record, number: int, columns: np.ndarray, hits: np.n
         near_m = max(near_x, near_y, NEAR_M)
         if near_m >= column["limit_m"]:
             continue
-        row, place = hits[np.uint64(index)], np.int64(column["count"])
+        row, place = hits[np.uint64(index)], i64(column["count"])
         if place < MAX_HITS - 1:
             column["count"] = place + 1
         while place > 0 and row[np.uint64(place - 1)]["near_m"] > near_m:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sim_train.kernels import Record, portable
+from sim_train.kernels import Record, f32, i64, portable
 from sim_train.render.builtin.hits import FAR_M, Eye
 from sim_train.world import scene as sc
 from sim_train.world.textures import LEVELS, SIDE
@@ -45,7 +45,7 @@ class End(NamedTuple):
 
 @portable
 def spread(colour: int) -> int:
-    colour = np.int64(colour) & 0xFFFFFF
+    colour = i64(colour) & 0xFFFFFF
     return (colour | colour << 24) & FIELDS
 
 
@@ -68,15 +68,15 @@ def coat_of(material: Record, light: float, level: int) -> Coat:
         spread(lit[0]) * shade >> 8 & FIELDS,
         spread(lit[1]) * shade >> 8 & FIELDS,
         spread(lit[2]) * shade >> 8 & FIELDS,
-        (np.int64(material["texture"]) * LEVELS + level) * SIDE * SIDE,
-        np.int64(material["surface"]),
+        (i64(material["texture"]) * LEVELS + level) * SIDE * SIDE,
+        i64(material["surface"]),
     )
 
 
 @portable
 def mixed(canvas: Canvas, coat: Coat, texel: int) -> int:
     weights, at = canvas.textures, np.uint64(texel)
-    first, second, third = np.int64(weights[at, 0]), np.int64(weights[at, 1]), np.int64(weights[at, 2])
+    first, second, third = i64(weights[at, 0]), i64(weights[at, 1]), i64(weights[at, 2])
     return coat.first * first + coat.second * second + coat.third * third
 
 
@@ -117,9 +117,9 @@ def fill_span(
     du, dv, nearer = bottom.u - top.u, bottom.v - top.v, bottom.inverse_depth - top.inverse_depth
     u, v = int((top.u + lead * du) * FIXED), int((top.v + lead * dv) * FIXED)
     u_step, v_step = int(du * per_row * FIXED), int(dv * per_row * FIXED)
-    step, nearest = np.float32(nearer * per_row), np.float32(max(top.inverse_depth, bottom.inverse_depth))
-    inverse = np.float32(top.inverse_depth + lead * nearer + abs(step) * (0.5 - 0.5 / samples))
-    slack = np.float32(1 / (eye.focal_px * eye.z))  # the floor's pixel where a thing stands is a row's worth nearer
+    step, nearest = f32(nearer * per_row), f32(max(top.inverse_depth, bottom.inverse_depth))
+    inverse = f32(top.inverse_depth + lead * nearer + abs(step) * (0.5 - 0.5 / samples))
+    slack = f32(1 / (eye.focal_px * eye.z))  # the floor's pixel where a thing stands is a row's worth nearer
     opacity = int(cover * sc.GLASS_OPACITY) if coat.surface == sc.GLASS else cover
     labelled = OPAQUE if coat.surface == sc.GLASS or coat.surface == sc.BLACK else OPAQUE // 2
     whole_from, whole_to = (first + samples - 1) >> eye.bits, (end >> eye.bits) if opacity == OPAQUE else 0
@@ -128,13 +128,13 @@ def fill_span(
         if whole and nearer == 0 and u_step == 0:
             pixels = row * eye.width + column, whole_to * eye.width, eye.width
             strip = Coat(coat.first, coat.second, coat.third, texel, coat.surface)
-            fill_upright(canvas, pixels, strip, v, v_step, inverse, np.float32(1e9 if fresh else inverse + slack))
+            fill_upright(canvas, pixels, strip, v, v_step, inverse, f32(1e9 if fresh else inverse + slack))
             row, v = whole_to, v + (whole_to - row) * v_step
             continue
         pixel, here = np.uint64(row * eye.width + column), min(inverse, nearest)
-        behind = np.float32(0) if whole and fresh else canvas.inverse_depth[pixel]
+        behind = f32(0) if whole and fresh else canvas.inverse_depth[pixel]
         if here + slack > behind:
-            rows, old = min(end, (row + 1) << eye.bits) - max(first, row << eye.bits), np.int64(canvas.colour[pixel])
+            rows, old = min(end, (row + 1) << eye.bits) - max(first, row << eye.bits), i64(canvas.colour[pixel])
             surface = coat.surface if cover * rows >> eye.bits >= labelled else old >> 24
             new = gather(mixed(canvas, coat, texel + wrapped(v)))
             canvas.colour[pixel] = blend(old, new, opacity * rows >> eye.bits) | surface << 24
@@ -154,7 +154,7 @@ def fill_plane(eye: Eye, canvas: Canvas, scene: sc.Scenes, columns: np.ndarray, 
     slope, surface = (eye.lane + 0.5 - eye.width / 2) / eye.focal_px, coat.surface << 24
     for row in range(first, end):
         inverse = max((row + 0.5 - eye.horizon_px) * per_row, 1 / FAR_M)
-        depth_m, nearest = 1 / inverse, np.float32(inverse + abs(per_row) * (0.5 - 0.5 / (1 << eye.bits)))
+        depth_m, nearest = 1 / inverse, f32(inverse + abs(per_row) * (0.5 - 0.5 / (1 << eye.bits)))
         texels = coat.texels + min(int(1.7 * depth_m * texels_per_m / eye.focal_px), LEVELS - 1) * SIDE * SIDE
         x, y = eye.x + depth_m * (eye.cos + slope * eye.sin), eye.y + depth_m * (eye.sin - slope * eye.cos)
         dx, dy = depth_m * eye.sin * eye.lanes / eye.focal_px, -depth_m * eye.cos * eye.lanes / eye.focal_px
@@ -166,7 +166,7 @@ def fill_plane(eye: Eye, canvas: Canvas, scene: sc.Scenes, columns: np.ndarray, 
                 fields = mixed(canvas, coat, texels + wrapped(uv >> 32) * SIDE + wrapped(uv))
                 if is_floor:
                     light = scene.light[ij >> 48 & sc.LIGHT_CELLS - 1, ij >> 16 & sc.LIGHT_CELLS - 1]
-                    fields = (fields >> 8 & FIELDS) * np.int64(light)
+                    fields = (fields >> 8 & FIELDS) * i64(light)
                 pixel = np.uint64(row * eye.width + column)
                 canvas.colour[pixel], canvas.inverse_depth[pixel] = gather(fields) | surface, nearest
             uv, ij = uv + uv_step, ij + ij_step
