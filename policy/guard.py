@@ -12,6 +12,7 @@ from policy.settings_file import Settings
 
 Pose = tuple[float, float, float]  # x, y and yaw by odometry
 MASK = rules.CELLS - 1
+SECTORS = 10
 
 
 class GuardSettings(Settings, frozen=True):
@@ -40,7 +41,7 @@ class Guard:
         """Takes in a shrunk depth picture, and the pose at the moment of its capture."""
         rules.leave_behind(self.cells, *(self._seen_at or pose[:2]), *pose[:2])
         self._seen_at = pose[:2]
-        heights_m = np.float32((self.settings.camera_height_m, self.settings.robot_height_m))
+        heights_m = np.array((self.settings.camera_height_m, self.settings.robot_height_m), np.float32)
         obstacle_m, height_m, clear_m = rules.sight(depth_mm * np.float32(1e-3), self._ahead, self._up, *heights_m)
         columns = np.arange(depth_mm.shape[1])
         nearest = rules.rank(obstacle_m, height_m).argmin(0), columns
@@ -57,16 +58,27 @@ class Guard:
         end_x, end_y, retrace_m = rules.trail_end(*(self._trail_end or (x, y)), x, y, yaw)
         self._start, self._trail_end = self._start or (x, y), (end_x, end_y)
         if v_mps != 0:
-            room_m = retrace_m if v_mps < 0 else math.inf
-            known_m = rules.known_half_width(math.dist(self._start, (x, y)))
-            i, j = _square(x, y, rules.LOOK_M)
-            cells = self.cells[i & MASK, j & MASK]
-            for course in rules.courses(yaw, v_mps, w_radps, self._last[1]):
-                place = rules.seen_from(rules.centre(i), rules.centre(j), x, y, math.cos(course), math.sin(course))
-                room_m = min(room_m, float(rules.room(cells, *place, known_m).min()))
+            room_m = self._room_m(x, y, rules.courses(yaw, v_mps, w_radps, self._last[1]))
+            room_m = min(room_m, retrace_m) if v_mps < 0 else room_m
             v_mps = rules.safe_speed(v_mps, self._last[0], room_m)
         self._last = v_mps, w_radps
         return self._last
+
+    def room_ahead_m(self, pose: Pose) -> float:
+        """How far the robot could go straight on. Past about 0.2 m it says only that there is room."""
+        return self._room_m(pose[0], pose[1], (pose[2],))
+
+    def blind_range(self, pose: Pose) -> tuple[float, float]:
+        """Of the view too near for depth: the share of its width that obstacles fill, and of its floor that is free."""
+        camera = rules.camera_at(*pose)
+        i, j = _square(camera[0], camera[1], 2 * rules.BLIND_M)
+        forward_m, left_m = rules.seen_from(rules.centre(i), rules.centre(j), *camera)
+        half_width_m = forward_m * math.tan(math.radians(self.settings.camera_fov_deg) / 2)
+        beyond_body = forward_m > body.RADIUS_M - body.CAMERA_X_M
+        near = beyond_body & (forward_m < rules.BLIND_M + rules.CELL_M) & (abs(left_m) < half_width_m)
+        cells, across = self.cells[i & MASK, j & MASK][near], left_m[near] / half_width_m[near]
+        filled = np.histogram(across[cells >= rules.OCCUPIED], SECTORS, (-1, 1))[0]
+        return float(np.mean(filled > 0)), float(np.mean(cells == rules.FREE))
 
     def note_bump(self, pose: Pose, bearing_rad: float) -> None:
         """Remembers something that was felt and not seen, across the 60 degrees that a bumper sector spans."""
@@ -75,6 +87,13 @@ class Guard:
         i = rules.index(pose[0] + distance_m * np.cos(angles)).astype(np.int64)
         j = rules.index(pose[1] + distance_m * np.sin(angles)).astype(np.int64)
         self.cells[i & MASK, j & MASK] = rules.OCCUPIED
+
+    def _room_m(self, x: float, y: float, courses: tuple[float, ...]) -> float:
+        known_m = rules.known_half_width(math.dist(self._start or (x, y), (x, y)))
+        i, j = _square(x, y, rules.LOOK_M)
+        cells, centres = self.cells[i & MASK, j & MASK], (rules.centre(i), rules.centre(j))
+        places = (rules.seen_from(*centres, x, y, math.cos(course), math.sin(course)) for course in courses)
+        return min(float(rules.room(cells, *place, known_m).min()) for place in places)
 
     def _clear(self, depth_mm: np.ndarray, reach_m: np.ndarray, camera: tuple[float, float, float, float]) -> None:
         i, j = _square(camera[0], camera[1], rules.CLEAR_RANGE_M * math.hypot(1, len(reach_m) / 2 / self._focal_px))

@@ -1,6 +1,7 @@
 """Observe, infer, guard, drive. No I/O: a runner calls `step` whenever something arrives or a decision is due."""
 
 import math
+import random
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -14,20 +15,21 @@ from policy.errors import InputError
 from policy.guard import Guard, Pose
 from policy.observation import image_input
 from policy.runtime import Memory, Policy
-from robot import modes
-from robot.modes import MOVING, Mode, Request
+from robot import dead_ends, departure, modes
+from robot.modes import MOVING, ROAMING, Mode, Request
 from robot.reflexes import FEEDBACK_STALE_S, Command, Report, Signal
 from robot.settings import RobotSettings
 
 LEASE_S = 0.3  # from the newest frame's capture: 9 cm of blind travel
 FRAME_STALE_S = 0.2  # no decision is made from an older frame
 LOST_S = 2.0  # a shorter break holds the robot still; a longer one ends the episode
-BLIND_SHARE = 0.02  # of the depth picture
 BACK_OFF_M = 0.15
 RETRACED_M = 0.05
 FACE_AWAY_RAD = math.radians(110)  # from the obstacle: past the end of the bumper
 SETTLED_RADPS = 0.1
 MANOEUVRE_S = 4.0
+ANNOUNCE_S = 2.0  # a collecting robot shows "found" for this long before it leaves
+STARTING = modes.State().reason
 STILL = (0.0, 0.0)
 SIGNALS = {Mode.READY: Signal.READY, Mode.FOUND: Signal.FOUND, **dict.fromkeys(MOVING, Signal.SEARCHING)}
 
@@ -35,6 +37,7 @@ SIGNALS = {Mode.READY: Signal.READY, Mode.FOUND: Signal.FOUND, **dict.fromkeys(M
 class Frame(NamedTuple):
     captured_s: float
     pictures: Callable[[], tuple[np.ndarray, np.ndarray]]  # shrunk colour and depth, made only if they are used
+    blank: bool = False  # whether the depth is known to be so without making it
 
 
 class Inputs(NamedTuple):
@@ -58,6 +61,11 @@ class State:
     memory: Memory = ()
     steps: int = 0
     outcome: Outcome | None = None  # of the last episode
+    collecting: bool = False
+    leaving: departure.Departure | None = None
+    crumbs: deque[departure.Point] = field(default_factory=lambda: deque(maxlen=departure.CRUMBS))
+    sight: dead_ends.Sight = field(default_factory=dead_ends.Sight)
+    pen: dead_ends.Pen = field(default_factory=dead_ends.Pen)
 
     def __post_init__(self) -> None:
         self.forget_surroundings()
@@ -70,6 +78,7 @@ class State:
     def forget_surroundings(self) -> None:
         self.guard = Guard(self.settings.guard, self.policy.width, self.policy.height)
         self.poses.clear()
+        self.crumbs.clear()
 
 
 def step(state: State, inputs: Inputs, now_s: float) -> tuple[Command, list[Entry]]:
@@ -83,16 +92,22 @@ def step(state: State, inputs: Inputs, now_s: float) -> tuple[Command, list[Entr
     state.report = report
 
     entries: list[Entry] = []
-    for hazard, trip in trips.items() if state.mode.mode == Mode.SEARCHING else ():
+    for hazard, trip in trips.items() if state.mode.mode in ROAMING else ():
         where = ""
         if hazard in modes.COLLISIONS:
             state.guard.note_bump(trip.pose, trip.bearing_rad)
             where = f" at {math.degrees(trip.bearing_rad):.0f} deg"
-        entries.append(Event(now_s, hazard.value + where))
-    news = modes.Inputs(inputs.request, trips, _unfit(state, inputs, now_s), report.blocked)
+        if state.mode.mode == Mode.SEARCHING:
+            entries.append(Event(now_s, hazard.value + where))
+    tap_starts = state.settings.start_on == "bumper"
+    news = modes.Inputs(inputs.request, trips, _unfit(state, inputs, now_s), report.blocked, tap_starts)
     entries += _enter(state, *modes.step(state.mode, news, now_s), now_s)
+    state.collecting |= inputs.request == Request.COLLECT and state.mode.mode in MOVING
     state.stepped_s = now_s
 
+    if frame and frame.blank and any(state.speeds) and state.poses:  # this cannot wait for the next decision
+        state.sight.update(True, state.guard, _pose_at(state, frame.captured_s), now_s)
+        state.speeds = STILL if state.sight.holds(now_s) else state.speeds
     if frame and state.mode.mode in MOVING and now_s >= state.due_s:
         fresh = frame.captured_s > max(now_s - FRAME_STALE_S, report.placed_s)
         if fresh and now_s - report.feedback_s < FEEDBACK_STALE_S and state.poses:
@@ -102,7 +117,17 @@ def step(state: State, inputs: Inputs, now_s: float) -> tuple[Command, list[Entr
         else:
             state.speeds = STILL
     expires_s = frame.captured_s + LEASE_S if frame else -math.inf
-    return Command(*state.speeds, expires_s, report.time_s, SIGNALS.get(state.mode.mode, Signal.FAULT)), entries
+    return Command(*state.speeds, expires_s, report.time_s, _signal(state.mode, now_s)), entries
+
+
+def _signal(mode: modes.State, now_s: float) -> Signal | None:
+    if _announcing(mode, now_s):
+        return Signal.FOUND
+    return None if mode.reason == STARTING else SIGNALS.get(mode.mode, Signal.FAULT)
+
+
+def _announcing(mode: modes.State, now_s: float) -> bool:
+    return mode[:2] == (Mode.LEAVING, Outcome.FOUND.value) and now_s - mode.since_s < ANNOUNCE_S
 
 
 def _unfit(state: State, inputs: Inputs, now_s: float) -> str:
@@ -117,10 +142,16 @@ def _unfit(state: State, inputs: Inputs, now_s: float) -> str:
 
 def _enter(state: State, mode: modes.State, outcome: Outcome | None, now_s: float) -> list[Entry]:
     """Every change of mode stops the wheels. Leaving a search ends an episode, and entering one begins the next."""
+    if mode.mode == Mode.SEARCHING and state.leaving:  # it has got clear of a collision on its way
+        mode = mode._replace(mode=Mode.LEAVING)
     last, state.mode = state.mode, mode
     if mode == last:
         return []
     state.speeds, state.due_s = STILL, now_s
+    if mode.mode not in MOVING:
+        state.collecting, state.leaving, state.sight, state.pen = False, None, dead_ends.Sight(), dead_ends.Pen()
+    elif mode.mode == Mode.LEAVING and not state.leaving:
+        state.leaving = departure.Departure(state.report.pose, now_s, random.Random(round(now_s)), list(state.crumbs))
     if last.mode == Mode.SEARCHING and outcome:
         state.outcome = outcome
         return [*([Event(now_s, mode.reason)] if outcome == Outcome.FAULT else []), Ending(now_s, outcome)]
@@ -132,11 +163,31 @@ def _enter(state: State, mode: modes.State, outcome: Outcome | None, now_s: floa
 
 def _decide(state: State, frame: Frame, now_s: float) -> list[Entry]:
     rgb, depth_mm = frame.pictures()
-    state.guard.observe(depth_mm, _pose_at(state, frame.captured_s))
+    pose = _pose_at(state, frame.captured_s)
+    state.guard.observe(depth_mm, pose)
+    departure.drop_crumb(state.crumbs, pose)
+    state.sight.update(dead_ends.is_blank(depth_mm), state.guard, pose, now_s)
+    if state.sight.blinded_for_s(now_s) > dead_ends.BLINDED_S:
+        return _give_up(state, "the camera shows no depth; is it covered?", now_s)
+    if state.sight.holds(now_s) or _announcing(state.mode, now_s):
+        state.speeds = state.guard.limit(*STILL, state.report.pose)
+        return []
+    if state.mode.mode in ROAMING and state.pen.has_no_way_out(state.guard, pose):
+        return _give_up(state, "stuck: the guard sees no way out", now_s)
     if state.mode.mode == Mode.SEARCHING:
         return _search(state, image_input(rgb, depth_mm), depth_mm, frame.captured_s, now_s)
-    manoeuvre = _back_off if state.mode.mode == Mode.BACKING_OFF else _turn_away
+    manoeuvre = {Mode.BACKING_OFF: _back_off, Mode.TURNING_AWAY: _turn_away, Mode.LEAVING: _leave}[state.mode.mode]
     return _enter(state, manoeuvre(state, now_s), None, now_s)
+
+
+def _give_up(state: State, reason: str, now_s: float) -> list[Entry]:
+    return _enter(state, modes.State(Mode.PAUSED, reason, now_s), Outcome.FAULT, now_s)
+
+
+def _limit(state: State, v_mps: float, w_radps: float) -> tuple[float, float]:
+    if state.sight.blinded_s is not None:
+        v_mps = min(v_mps, 0.0)  # the guard would go on by its memory, into whatever now covers the camera
+    return state.guard.limit(v_mps, w_radps, state.report.pose)
 
 
 def _pose_at(state: State, time_s: float) -> Pose:
@@ -147,7 +198,7 @@ def _pose_at(state: State, time_s: float) -> Pose:
 
 def _search(state: State, image: np.ndarray, depth_mm: np.ndarray, captured_s: float, now_s: float) -> list[Entry]:
     def end(outcome: Outcome, reason: str = "") -> list[Entry]:
-        return _enter(state, modes.after_search(outcome, reason, now_s), outcome, now_s)
+        return _enter(state, modes.after_search(outcome, reason, state.collecting, now_s), outcome, now_s)
 
     if state.steps >= state.settings.max_steps:
         return end(Outcome.TIMEOUT, f"nothing found in {state.steps} steps")
@@ -155,16 +206,24 @@ def _search(state: State, image: np.ndarray, depth_mm: np.ndarray, captured_s: f
     try:
         decision, state.memory = state.policy.step(image, motion, state.memory)
     except InputError as error:
-        return end(Outcome.FAULT, str(error))
+        return _give_up(state, str(error), now_s)
     chosen, pose = (decision.v_mps, decision.w_radps), state.report.pose
-    v_mps, w_radps = STILL if decision.found else chosen
-    if np.count_nonzero(depth_mm) < BLIND_SHARE * depth_mm.size:
-        v_mps = min(v_mps, 0.0)  # the guard would go on by its memory, into whatever now covers the camera
-    state.speeds = state.guard.limit(v_mps, w_radps, pose)
+    state.speeds = _limit(state, *(STILL if decision.found else chosen))
     state.steps += 1
     answer = decision.q, decision.action, decision.found_logit, decision.found
     taken = Step(now_s, captured_s, image, motion, depth_mm, *answer, chosen, state.speeds, pose)
     return [taken, *(end(Outcome.FOUND) if decision.found else [])]
+
+
+def _leave(state: State, now_s: float) -> modes.State:
+    leaving, pose = state.leaving, state.report.pose
+    if not leaving or leaving.is_done(pose):
+        state.leaving = None
+        return modes.State(Mode.SEARCHING, "", now_s)
+    if now_s - leaving.began_s > departure.PATIENCE_S:
+        return modes.State(Mode.PAUSED, "could not get 2 m away to begin the next search", now_s)
+    state.speeds = _limit(state, *leaving.speeds(state.guard, pose))
+    return state.mode
 
 
 def _back_off(state: State, now_s: float) -> modes.State:

@@ -1,4 +1,4 @@
-"""What the robot is doing and why. Only a `start` or button B0 takes it from standing still to moving."""
+"""What the robot is doing and why. Only `start`, button B0 or a bumper tap takes it from standing still to moving."""
 
 import math
 from enum import Enum
@@ -9,6 +9,7 @@ from robot.reflexes import Hazard, Trip
 
 BUTTON_REST_S = 1.0  # so that a finger that stops the robot with B0, and trembles, does not start it again
 BUTTON_KEEPS_S = 0.5  # a press made while the daemon was still starting must not move the robot later
+TAP_DELAY_S = 1.0  # for the foot to get out of the way
 SAME_SPOT_M = 0.5
 COLLISIONS_IN_ONE_SPOT = 3
 COLLISIONS = {Hazard.CLIFF: Outcome.CLIFF, Hazard.BUMP: Outcome.BUMP, Hazard.STALL: Outcome.STALL}
@@ -20,15 +21,18 @@ class Mode(str, Enum):
     SEARCHING = "searching"
     BACKING_OFF = "backing_off"
     TURNING_AWAY = "turning_away"
+    LEAVING = "leaving"  # between collected episodes
     FOUND = "found"
     PAUSED = "paused"  # gave up, and needs a person
 
 
-MOVING = (Mode.SEARCHING, Mode.BACKING_OFF, Mode.TURNING_AWAY)
+MOVING = (Mode.SEARCHING, Mode.BACKING_OFF, Mode.TURNING_AWAY, Mode.LEAVING)
+ROAMING = (Mode.SEARCHING, Mode.LEAVING)
 
 
 class Request(str, Enum):
     START = "start"
+    COLLECT = "collect"
     STOP = "stop"
 
 
@@ -37,6 +41,7 @@ class State(NamedTuple):
     reason: str = "starting"
     since_s: float = -math.inf
     collisions: tuple[Trip, ...] = ()  # those in and round the spot of the last one, which comes last
+    tapped_s: float | None = None  # a tap on the bumper that is about to start it
 
 
 class Inputs(NamedTuple):
@@ -44,6 +49,7 @@ class Inputs(NamedTuple):
     trips: dict[Hazard, Trip]  # the new ones
     unfit: str
     blocked: str
+    tap_starts: bool
 
 
 def step(state: State, inputs: Inputs, now_s: float) -> tuple[State, Outcome | None]:
@@ -54,9 +60,9 @@ def step(state: State, inputs: Inputs, now_s: float) -> tuple[State, Outcome | N
         return State(Mode.WAITING, "lifted", now_s), Outcome.LIFTED
     if inputs.request == Request.STOP or inputs.trips.keys() & {Hazard.BUTTON, Hazard.BUTTON_B0}:
         return State(Mode.READY, "stopped", now_s), Outcome.STOPPED
-    if inputs.unfit:
-        return State(Mode.WAITING, inputs.unfit, now_s), Outcome.FAULT
-    if state.mode == Mode.SEARCHING:
+    if inputs.unfit or Hazard.BREAK in inputs.trips:
+        return State(Mode.WAITING, inputs.unfit or Hazard.BREAK.value, now_s), Outcome.FAULT
+    if state.mode in ROAMING:
         for hazard, outcome in COLLISIONS.items():
             if trip := inputs.trips.get(hazard):
                 return _collided(state, hazard, trip, now_s), outcome
@@ -70,11 +76,22 @@ def step(state: State, inputs: Inputs, now_s: float) -> tuple[State, Outcome | N
 def _standing(state: State, inputs: Inputs, now_s: float) -> State:
     if inputs.unfit:
         return state if state[:2] == (Mode.WAITING, inputs.unfit) else State(Mode.WAITING, inputs.unfit, now_s)
-    press = inputs.trips.get(Hazard.BUTTON_B0)
-    button = press and now_s - press.time_s < BUTTON_KEEPS_S and now_s - state.since_s > BUTTON_REST_S
-    if (button or inputs.request == Request.START) and inputs.request != Request.STOP:
+    if state.mode == Mode.WAITING:
+        state = State(Mode.READY, "", state.since_s)
+
+    def just(hazard: Hazard) -> bool:
+        trip = inputs.trips.get(hazard)
+        return bool(trip and now_s - trip.time_s < BUTTON_KEEPS_S and now_s - state.since_s > BUTTON_REST_S)
+
+    button = inputs.trips.keys() & {Hazard.BUTTON, Hazard.BUTTON_B0}
+    if inputs.request == Request.STOP or (button and state.tapped_s is not None):
+        return state._replace(tapped_s=None)
+    if inputs.tap_starts and just(Hazard.BUMP):
+        return state._replace(tapped_s=now_s)
+    tapped = state.tapped_s is not None and now_s - state.tapped_s > TAP_DELAY_S
+    if inputs.request or tapped or just(Hazard.BUTTON_B0):
         return State(Mode.PAUSED if inputs.blocked else Mode.SEARCHING, inputs.blocked, now_s)
-    return State(Mode.READY, "", state.since_s) if state.mode == Mode.WAITING else state
+    return state
 
 
 def _collided(state: State, hazard: Hazard, trip: Trip, now_s: float) -> State:
@@ -85,9 +102,11 @@ def _collided(state: State, hazard: Hazard, trip: Trip, now_s: float) -> State:
     return State(Mode.BACKING_OFF if backing else Mode.TURNING_AWAY, hazard.value, now_s, near)
 
 
-def after_search(outcome: Outcome, reason: str, now_s: float) -> State:
-    """The search has ended by itself: with a claim, with its last step, or with a fault in the policy."""
-    return State({Outcome.FOUND: Mode.FOUND, Outcome.TIMEOUT: Mode.READY}.get(outcome, Mode.PAUSED), reason, now_s)
+def after_search(outcome: Outcome, reason: str, collecting: bool, now_s: float) -> State:
+    """The search has ended by itself: with a claim, or with its last step."""
+    if collecting:
+        return State(Mode.LEAVING, outcome.value, now_s)
+    return State(Mode.FOUND if outcome == Outcome.FOUND else Mode.READY, reason, now_s)
 
 
 def after_backing_off(state: State, retraced: bool, now_s: float) -> State:

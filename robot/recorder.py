@@ -1,11 +1,11 @@
 """Keeps the recordings under the state folder: durable, within a quota, and out of the control loop's way."""
 
 import io
-import logging
 import os
 import queue
 import secrets
 import shutil
+import struct
 import threading
 import time
 from contextlib import suppress
@@ -17,6 +17,7 @@ from policy.durable import write_atomically
 from policy.episode import Beginning, Ending, Entry, Event, Step
 from policy.errors import InputError
 from policy.record import RecordWriter, read_episode
+from robot import notify
 from robot.settings import RecordingSettings
 
 SYNC_S = 0.5
@@ -24,15 +25,12 @@ BACKLOG = 400  # entries: 100 s of steps, or 12 MB
 CLOSE_S = 5.0
 MB = 10**6
 
-log = logging.getLogger(__name__)
-
 
 class Store:
     """Writes in the caller's thread. A disk fault costs that episode's recording and is reported, never raised."""
 
     def __init__(self, state_dir: Path, settings: RecordingSettings) -> None:
         self.folder = state_dir / "episodes"
-        self.folder.mkdir(mode=0o750, exist_ok=True)
         self.settings = settings
         self.latest: Path | None = None
         self.deleted = 0
@@ -59,11 +57,13 @@ class Store:
                     self._synced_s = time.monotonic()
         except OSError as error:
             self.abandon(error.strerror or str(error))
+        except struct.error:
+            self.abandon("the computer's clock is outside the years 1970 to 2037, which ROS messages can hold")
 
     def abandon(self, reason: str) -> None:
         """Leaves the open recording as it is, for `recover`."""
         self.problem = f"not recording: {reason}"
-        log.warning(self.problem)
+        notify.log("not recording", reason=reason)
         if self._open:
             with suppress(OSError):
                 self._open[1].close()
@@ -82,9 +82,10 @@ class Store:
                 self._count(part.with_suffix(".mcap"))
                 part.unlink()
             except (InputError, OSError) as error:
-                log.warning("left unfinished: %s", error)
+                notify.log("recording left unfinished", reason=str(error))
 
     def _begin(self, beginning: Beginning) -> None:
+        self.folder.mkdir(mode=0o750, exist_ok=True)
         if shutil.disk_usage(self.folder).free < self.settings.keep_free_mb * MB:
             raise OSError(f"under {self.settings.keep_free_mb} MB are free at {self.folder}")
         started_ns = time.time_ns()
@@ -118,7 +119,7 @@ class Store:
             oldest.unlink()
             del self._sizes[oldest]
             self.deleted += 1
-            log.warning("deleted %s to stay within recording.quota_mb", oldest.name)
+            notify.log("deleted to stay within recording.quota_mb", file=oldest.name)
 
     def _sync_folder(self) -> None:
         folder = os.open(self.folder, os.O_RDONLY)

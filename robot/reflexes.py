@@ -12,7 +12,7 @@ from typing import NamedTuple
 from drivers.kobuki import commands
 from drivers.kobuki.commands import Led, Tune
 from drivers.kobuki.feedback import CENTRE, FRAME_S, LEFT, RIGHT, Feedback, Version
-from drivers.kobuki.odometry import Odometry
+from drivers.kobuki.odometry import MAX_GAP_MS, Odometry
 from policy.actions import FORWARD_MPS, REVERSE_MPS, TURN_RADPS
 
 Pose = tuple[float, float, float]
@@ -36,6 +36,7 @@ class Hazard(str, Enum):
     STALL = "stall"
     CLIFF = "cliff"
     LIFTED = "lifted"
+    BREAK = "a break in the feedback"
     BUTTON_B0 = "button B0"
     BUTTON = "button B1 or B2"
 
@@ -48,7 +49,7 @@ class Signal(str, Enum):
 
 
 SIGNALS = {
-    Signal.READY: commands.outputs(Led.GREEN, Led.OFF),
+    Signal.READY: commands.outputs(Led.GREEN, Led.OFF) + commands.tune(Tune.ON),
     Signal.SEARCHING: commands.outputs(Led.ORANGE, Led.ORANGE) + commands.tune(Tune.CLEANING_START),
     Signal.FOUND: commands.outputs(Led.GREEN, Led.GREEN) + commands.tune(Tune.CLEANING_END),
     Signal.FAULT: commands.outputs(Led.RED, Led.OFF) + commands.tune(Tune.ERROR),
@@ -118,9 +119,9 @@ def step(state: State, frames: list[Feedback], command: Command, now_s: float) -
     recent = list(state.measured)[-MEASURE_FRAMES:]
     measured = sum(v for v, _ in recent) / MEASURE_FRAMES, sum(w for _, w in recent) / MEASURE_FRAMES
     blocked = "at the edge of a drop" if state.frame.cliff else "the bumper is pressed" if state.frame.bumper else ""
-    times = now_s, state.feedback_s, state.placed_s
-    sensed = _pose(state), measured, state.battery_v, _unfit(state, now_s), blocked
-    return wire, Report(*times, *sensed, state.trips, state.frame.raw, state.versions)
+    report = Report(now_s, state.feedback_s, state.placed_s, _pose(state), measured, state.battery_v)
+    unfit, raw = _unfit(state, now_s), state.frame.raw
+    return wire, report._replace(unfit=unfit, blocked=blocked, trips=state.trips, raw=raw, versions=state.versions)
 
 
 def _pose(state: State) -> Pose:
@@ -128,7 +129,9 @@ def _pose(state: State) -> Pose:
 
 
 def _sense(state: State, frame: Feedback, now_s: float) -> None:
-    if now_s - state.feedback_s > FEEDBACK_LOST_S:
+    # This computer's clock stands still while it is suspended, but the base's does not.
+    skipped = bool(state.frame.raw) and (frame.timestamp_ms - state.frame.timestamp_ms) % 65536 > MAX_GAP_MS
+    if skipped or now_s - state.feedback_s > FEEDBACK_LOST_S:
         state.placed_s, state.battery_v = now_s, frame.battery_dv / 10
         state.signal = None  # a base that was switched off has forgotten its LEDs
     state.versions = frame.hardware or state.versions[0], frame.firmware or state.versions[1]
@@ -145,6 +148,8 @@ def _sense(state: State, frame: Feedback, now_s: float) -> None:
         state.trips = {**state.trips, hazard: Trip(now_s, _pose(state), bearing_rad)}
         state.asked.clear()
 
+    if skipped:
+        trip(Hazard.BREAK)
     if frame.bumper and not last.bumper:
         trip(Hazard.BUMP, _bearing_rad(frame.bumper))
     if frame.cliff & ~last.cliff:

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 class Status(msgspec.Struct, frozen=True):
     state: str
     reason: str
+    collecting: bool
     policy: str
     policy_sha256: str
     episodes: int  # finished recordings in the state folder
@@ -38,6 +39,7 @@ def describe(state: "State", store: "Store") -> Status:
     return Status(
         state=state.mode.mode.value,
         reason=state.mode.reason,
+        collecting=state.collecting,
         policy=state.policy.name,
         policy_sha256=state.policy.sha256,
         episodes=store.episodes,

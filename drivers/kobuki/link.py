@@ -20,10 +20,10 @@ WRITE_TIMEOUT_S = 0.1
 class Link:
     """Holds the port alone, and stops the wheels on opening and on closing. Every failure is a DeviceError."""
 
-    def __init__(self, port: str) -> None:
+    def __init__(self, port: str, reclaiming: bool = False) -> None:
         self.port = port
         self._parser = Parser()
-        self._lock = lock_port(port)
+        self._lock = lock_port(port, reclaiming)
         try:
             self._serial = serial.Serial(port, BAUD, timeout=0, write_timeout=WRITE_TIMEOUT_S)
         except (OSError, termios.error) as error:

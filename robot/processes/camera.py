@@ -10,6 +10,7 @@ import numpy as np
 from drivers.errors import DeviceError
 from drivers.xtion import Frame, Xtion
 from policy.observation import shrink
+from robot.dead_ends import is_blank
 from robot.processes import view
 from robot.processes.channel import Channel, serve_parent
 
@@ -28,6 +29,7 @@ class Shrunk(NamedTuple):
     height: int
     rgb: bytes
     depth_mm: bytes
+    blank: bool
 
     def pictures(self) -> tuple[np.ndarray, np.ndarray]:
         rgb = np.frombuffer(self.rgb, np.uint8).reshape(self.height, -1, 3)
@@ -54,7 +56,7 @@ def serve(
         while not channel.hung_up:
             view.publish(view_descriptor, frame)
             rgb, depth_mm = shrink(frame.rgb, frame.depth_mm, width, height)
-            channel.send(Shrunk(frame.captured_s, height, rgb.tobytes(), depth_mm.tobytes()))
+            channel.send(Shrunk(frame.captured_s, height, rgb.tobytes(), depth_mm.tobytes(), is_blank(depth_mm)))
             frame = next_frame(camera, NEXT_FRAME_S)
             channel.newest()  # the parent says nothing, but this notices when it has gone
 

@@ -1,8 +1,10 @@
 """The line between the supervisor and a child: whole typed messages, of which only the newest matters."""
 
+import select
 import signal
 import socket
 import sys
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
@@ -13,6 +15,8 @@ from drivers.errors import DeviceError
 from policy.errors import InputError
 
 MAX_BYTES = 1 << 19
+RETRY_S = 0.5
+TRIES = 40
 
 
 class Channel:
@@ -50,10 +54,20 @@ class Channel:
 
 
 def serve_parent(serve: Callable[..., None], incoming: Any = None) -> None:
-    """A child's `main`. Its channel is its standard input, and an error is its last message."""
+    """A child's `main`. Its channel is its standard input. It reports an error and tries again.
+
+    Starting Python anew for each try would keep a small computer busy. In the end it does, in case a library is wedged.
+    """
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     channel = Channel(socket.socket(fileno=0), incoming)
-    try:
-        serve(channel, *msgspec.json.decode(sys.argv[1]))
-    except (DeviceError, InputError) as error:
-        channel.send(str(error))
+    for _ in range(TRIES):
+        try:
+            serve(channel, *msgspec.json.decode(sys.argv[1]))
+        except (DeviceError, InputError) as error:
+            channel.send(str(error))
+        retry_s = time.monotonic() + RETRY_S
+        while not channel.hung_up and (left_s := retry_s - time.monotonic()) > 0:
+            select.select([channel], [], [], left_s)
+            channel.newest()
+        if channel.hung_up:
+            return

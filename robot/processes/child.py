@@ -13,12 +13,13 @@ import msgspec
 from robot.processes.channel import Channel
 
 START_S = 30.0  # for its first message, on a slow computer with a cold disk
-RETRY_S = 1.0
+REOPEN_S = 10.0
+RETRY_S = 0.5
 EXIT_S = 0.3
 
 
 class Child:
-    """`latest` is its newest message. `fault` says why it last ended, until a new one has been heard from.
+    """`latest` is its newest message. `fault` says why it last failed, until it is heard from again.
 
     `after_end` runs whenever one that had been heard from is gone. It inherits `descriptors`.
     """
@@ -50,9 +51,10 @@ class Child:
             return
         message = self.channel.newest()
         if isinstance(message, str):
-            self._fail(message, now_s)
+            # It has let go of its device, and is trying to open it again.
+            self.fault, self._heard, self._deadline_s = message, False, now_s + REOPEN_S
         elif self.channel.hung_up:
-            self._fail(f"the {self.name} process crashed", now_s)
+            self._fail(self.fault or f"the {self.name} process crashed", now_s)
         elif message:
             self.latest, self.fault, self._heard, self._deadline_s = message, "", True, now_s + self._silence_s
         elif now_s > self._deadline_s:

@@ -42,7 +42,7 @@ def _address(state_dir: Path) -> Iterator[str]:
 
 
 class ControlSocket:
-    """The daemon's end, open to its user and the state folder's group alone. It never blocks. Claim the folder first."""
+    """The daemon's end, open to its user and the state folder's group alone. Claim the folder first. Never blocks."""
 
     def __init__(self, state_dir: Path) -> None:
         self._path = state_dir / NAME

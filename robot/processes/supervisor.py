@@ -14,6 +14,7 @@ from drivers.kobuki.link import Link
 from policy.errors import InputError
 from policy.runtime import load_policy
 from robot import control, notify
+from robot.computer_battery import ComputerBattery
 from robot.modes import MOVING, Request
 from robot.processes.camera import NEXT_FRAME_S, Shrunk
 from robot.processes.child import Child
@@ -41,7 +42,7 @@ def run(
         signal.signal(number, lambda *_: leaving.set())
     with ExitStack() as stack:
         supervisor = Supervisor(read, state_dir, camera_module, stack, start)
-        while not (leaving.is_set() or wait or supervisor.devices_are_up()):
+        while not (leaving.is_set() or wait or supervisor.demand_devices()):
             pass
         notify.ready()
         while not leaving.is_set():
@@ -64,6 +65,7 @@ class Supervisor:
         self._store = Store(state_dir.absolute(), settings.recording)
         self._recorder = stack.enter_context(closing(Recorder(self._store)))
         self._inhibitor = stack.enter_context(closing(notify.Inhibitor()))
+        self._battery = stack.enter_context(closing(ComputerBattery()))
         self._view = os.memfd_create("view")
         stack.callback(os.close, self._view)
         arguments: list[object] = [settings.camera, policy.width, policy.height, self._view]
@@ -75,20 +77,26 @@ class Supervisor:
         stack.callback(self._base.close)
         self._wait(0.0)
 
-    def devices_are_up(self) -> bool:
+    def demand_devices(self) -> bool:
         self._wait(POLL_S)
         # With both devices missing, it is always the base that is named.
         if fault := self._base.fault or (self._base.latest and self._camera.fault):
             raise DeviceError(fault)
-        return bool(self._base.latest and self._camera.latest)
+        return self._devices_are_up
+
+    @property
+    def _devices_are_up(self) -> bool:
+        return all(child.latest and not child.fault for child in (self._base, self._camera))
 
     def serve(self) -> None:
         due_in_s = self._state.due_s - time.monotonic()
-        self._wait(due_in_s if 0 < due_in_s < POLL_S else POLL_S, self._socket.socket)
-        word, sender = self._socket.receive(time.monotonic()) or (None, None)
-        if self._start_pending and not word and self._base.latest and self._camera.latest:
+        # A question that comes while the devices are being opened waits for them, so a `start` is not refused.
+        opening = self._fault() == control.STARTING
+        self._wait(due_in_s if 0 < due_in_s < POLL_S else POLL_S, *(() if opening else (self._socket.socket,)))
+        word, sender = (None if opening else self._socket.receive(time.monotonic())) or (None, None)
+        if self._start_pending and not (word or opening) and self._devices_are_up:
             word = "start"  # once only: a robot that is taken off its charger hours later must not set off
-        request = Request(word) if word in ("start", "stop") else None
+        request = Request(word) if word in ("start", "collect", "stop") else None
         self._start_pending &= not request
         self.step(request)
         if word == "senses":
@@ -100,9 +108,8 @@ class Supervisor:
 
     def step(self, request: Request | None) -> None:
         shrunk, last = self._camera.latest, self._state.mode
-        frame = control.Frame(shrunk.captured_s, shrunk.pictures) if shrunk else None
-        fault = self._base.fault or self._camera.fault or ("" if self._base.latest and frame else "starting")
-        inputs = control.Inputs(self._base.latest or Report(), frame, request, fault)
+        frame = control.Frame(shrunk.captured_s, shrunk.pictures, shrunk.blank) if shrunk else None
+        inputs = control.Inputs(self._base.latest or Report(), frame, request, self._fault())
         command, entries = control.step(self._state, inputs, time.monotonic())
         if self._base.channel:
             self._base.channel.send(command)
@@ -111,6 +118,13 @@ class Supervisor:
         if (mode := self._state.mode)[:2] != last[:2]:
             notify.log(mode.mode.value, reason=mode.reason)
             notify.status(mode.mode.value + (mode.reason and f": {mode.reason}"))
+
+    def _fault(self) -> str:
+        if fault := self._base.fault or self._camera.fault:
+            return fault
+        if self._battery.percent < self._state.settings.computer_battery_low_percent:
+            return "the computer's battery is low"
+        return "" if self._devices_are_up else control.STARTING
 
     def _lend_senses(self, sender: bytes | None) -> None:
         report = self._state.report
@@ -128,7 +142,7 @@ class Supervisor:
 
     def _answer(self, word: Word) -> Status | str:
         mode = self._state.mode
-        if word == "start" and mode.mode not in MOVING and mode.reason:
+        if word in ("start", "collect") and mode.mode not in MOVING and mode.reason:
             return f"cannot start: {mode.reason}"
         if word == "reload":
             if mode.mode in MOVING:
@@ -143,6 +157,6 @@ class Supervisor:
 def _halt(port: str) -> None:
     """With the base process gone, the firmware would hold its last speed for 3 s. Opening a link stops the wheels."""
     try:
-        Link(port).close()
+        Link(port, reclaiming=True).close()
     except DeviceError as error:
         notify.log("could not send a stop", reason=str(error))

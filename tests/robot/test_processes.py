@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 import torch
 
-from drivers.kobuki.commands import STOP
+from drivers.kobuki.commands import STOP, request
 from policy.episode import Outcome
 from policy.errors import InputError
 from policy.record import read_episode
@@ -21,7 +21,7 @@ from robot.settings import RobotSettings
 from tests.policies import export, random_network
 from tests.robot.room import ACTION_INDEX, Room
 from tools.emulator import firmware
-from tools.emulator.real_time import Emulator, RealTime
+from tools.emulator.real_time import Emulator, RealTime, children
 from tools.emulator.turtlebot import TurtleBot
 
 
@@ -69,9 +69,7 @@ def command(emulator, *arguments):
 
 
 def child(daemon, name):
-    children = Path(f"/proc/{daemon.process.pid}/task/{daemon.process.pid}/children").read_text().split()
-    (pid,) = (int(pid) for pid in children if f".{name}\0" in Path(f"/proc/{pid}/cmdline").read_text())
-    return pid
+    return children(daemon.process)[name]
 
 
 def gone(pid):
@@ -122,14 +120,14 @@ def test_it_stops_and_recovers_whichever_child_dies_or_freezes(emulator, stack, 
 def test_the_wheels_stop_whatever_befalls_the_parent(emulator, stack, forward_policy, tmp_path, blow):
     daemon = RealTime(emulator, RobotSettings(policy=forward_policy), tmp_path, stack)
     set_going(emulator, daemon)
-    children = child(daemon, "base"), child(daemon, "camera")
+    orphans = children(daemon.process).values()
     daemon.process.send_signal(blow)
     until(emulator, lambda: not driving(emulator))
     if blow == signal.SIGTERM:
         until(emulator, lambda: daemon.process.poll() == 0)
         assert read_episode(next(tmp_path.glob("episodes/*.mcap"))).ending.outcome == Outcome.STOPPED
     daemon.process.kill()
-    until(emulator, lambda: all(map(gone, children)))
+    until(emulator, lambda: all(map(gone, orphans)))
 
 
 @pytest.mark.parametrize(
@@ -153,7 +151,7 @@ def test_bad_input_gets_one_line_and_the_wheels_never_move(
     options = [option.format(folder=tmp_path) for option in options]
     status, out, error = command(emulator, "run", "--start", "--state-dir", tmp_path, *usual, *options)
     assert (status, out, error.count("\n")) == (1, "", 1) and cause in error
-    assert not heard.replace(STOP, b"")
+    assert not heard.replace(STOP, b"").replace(request(), b"")
 
 
 def test_status_without_a_daemon_says_so(emulator, tmp_path):

@@ -3,7 +3,9 @@
 import json
 import signal
 import sys
+import threading
 import time
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, get_args
 
@@ -19,6 +21,7 @@ app = typer.Typer()
 
 FIRST_UNSEEN_SEED = 1_000_000
 FILMED_EPISODES = 5
+NOTICE_S = 2.0
 LOG_S = 5.0  # between lines of progress, where there is no terminal to redraw
 
 Seed = Annotated[int, typer.Option(min=0, max=2**31, help="The first office. None from 1,000,000 up is trained on.")]
@@ -54,14 +57,16 @@ def demo(
     from tools import video
     from tools.emulator.demo import VERDICTS, Result, play
 
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it tidies up as for Ctrl-C
     world = _world(preset, floor_plan, renderer)
+    _compile(seed, world)
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, signal.default_int_handler)  # so that it tidies up
     results: list[Result] = []
     filmed: list[tuple[Episode, video.Take]] = []
     columns = SpinnerColumn(), MofNCompleteColumn(), TimeElapsedColumn(), TextColumn("{task.description}")
     console = Console(stderr=True, highlight=False)
     with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as progress:
-        task = progress.add_task("starting; the first run compiles the simulator", total=episodes)
+        task = progress.add_task("starting", total=episodes)
         logged_s = time.monotonic()
 
         def watch(status: Status) -> None:
@@ -107,7 +112,6 @@ def emulate(
 ) -> None:
     """Run the emulated robot alone until Ctrl-C, and print the command that attaches a daemon to it."""
     import shlex
-    from contextlib import ExitStack, closing
 
     from robot.settings import RobotSettings
     from sim_train.sim.site import Site
@@ -115,9 +119,10 @@ def emulate(
     from tools.emulator.real_time import Emulator
     from tools.emulator.turtlebot import TurtleBot
 
+    world = _world(preset, floor_plan, renderer)
+    _compile(seed, world)
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: sys.exit())
-    world = _world(preset, floor_plan, renderer)
     with ExitStack() as stack:
         site = stack.enter_context(closing(Site(seed, world)))
         emulator = Emulator(TurtleBot(site), openni, stack)
@@ -135,6 +140,22 @@ def emulate(
             emulator.run(0.2)
         print(f"office {seed}: {emulator.turtlebot.verdict.replace('_', ' ')} (simulated)", file=sys.stderr)
         emulator.run(float("inf"))
+
+
+def _compile(seed: int, world: "SimSettings") -> None:
+    """numba's compiler swallows or garbles a KeyboardInterrupt. Nothing needs tidying yet, so Ctrl-C simply kills."""
+    from sim_train.sim.site import Site
+
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    notice = threading.Timer(NOTICE_S, typer.echo, ["compiling the simulator; later runs skip this"], {"err": True})
+    notice.start()
+    try:
+        with closing(Site(seed, world)) as site:
+            site.photograph(site.start, 0.0)
+            site.contact(*site.start[:2])
+            site.walk(0.0, *site.start[:2])
+    finally:
+        notice.cancel()
 
 
 def _world(preset: str, floor_plan: Path | None, renderer: str) -> "SimSettings":

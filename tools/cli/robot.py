@@ -35,8 +35,6 @@ def run(
     wait: Annotated[bool, typer.Option("--wait", help="Wait for a device that is absent at the start.")] = False,
 ) -> None:
     """Run the daemon. The robot stands still until it is started."""
-    import logging
-
     from robot import notify
     from robot.processes import supervisor
     from tools.emulator.camera import SCHEME
@@ -44,7 +42,6 @@ def run(
     def read() -> "RobotSettings":
         return _settings(config, port=port, camera=camera, policy=policy)
 
-    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(message)s", datefmt="%H:%M:%S")
     settings = read()
     wait = wait or settings.wait_for_devices or notify.under_systemd()
     emulated = (settings.camera or "").startswith(SCHEME)
@@ -52,9 +49,13 @@ def run(
 
 
 @app.command()
-def start(state_dir: StateDir = STATE_DIR, as_json: AsJson = False) -> None:
+def start(
+    collect: Annotated[bool, typer.Option("--collect", help="Search again and again, until a battery is low.")] = False,
+    state_dir: StateDir = STATE_DIR,
+    as_json: AsJson = False,
+) -> None:
     """Make a running daemon search."""
-    _tell(state_dir, "start", as_json)
+    _tell(state_dir, "collect" if collect else "start", as_json)
 
 
 @app.command()

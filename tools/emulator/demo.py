@@ -7,8 +7,6 @@ from typing import NamedTuple
 
 import msgspec
 import numpy as np
-from sim_train.sim.settings import SimSettings
-from sim_train.sim.site import Site
 
 from drivers.errors import DeviceError
 from policy.runtime import load_policy
@@ -16,6 +14,8 @@ from robot.modes import Mode, Request
 from robot.settings import RobotSettings
 from robot.state_folder import claim_state_folder
 from robot.status import Status
+from sim_train.sim.settings import SimSettings
+from sim_train.sim.site import Site
 from tools.emulator.lockstep import Lockstep
 from tools.emulator.real_time import Emulator, RealTime
 from tools.emulator.turtlebot import TurtleBot
@@ -63,16 +63,18 @@ def play(
                     rig = Lockstep(TurtleBot(site), policy, settings, state_dir)
                 elif rig is None:
                     rig = RealTime(Emulator(TurtleBot(site), openni, stack), settings, state_dir, stack)
-                _carry(rig, site, settings)
+                carry(rig, site, settings)
                 yield Played(_search(rig, seed, watch), site, np.array(rig.turtlebot.trail))
 
 
 def settings_for(site: Site, settings: RobotSettings) -> RobotSettings:
     """All that the daemon is told: its camera's mount as an owner would have measured it, and the step limit."""
-    return msgspec.structs.replace(settings, guard=site.guard_settings, max_steps=site.max_steps)
+    return msgspec.structs.replace(
+        settings, guard=site.guard_settings, max_steps=site.max_steps, computer_battery_low_percent=0
+    )
 
 
-def _carry(rig: Rig, site: Site, settings: RobotSettings) -> None:
+def carry(rig: Rig, site: Site, settings: RobotSettings) -> None:
     rig.turtlebot.set_down(site)  # first, since the last office is closed and its pictures cannot be drawn
     rig.turtlebot.lift()
     rig.run(POLL_S)

@@ -24,6 +24,7 @@ class Lockstep:
         self.store = Store(state_dir.absolute(), settings.recording)
         self.store.recover()
         self._reflexes, self._parser = reflexes.State(), Parser()
+        self.hung = False  # whether the parent process is
         self._ticks = 0
         self._wire = b""
         self._command = reflexes.Command()
@@ -49,7 +50,10 @@ class Lockstep:
         frames = self._parser.feed(self.turtlebot.tick(self._wire, now_s))
         self._wire, report = reflexes.step(self._reflexes, frames, self._command, now_s)
         if self._ticks % CAMERA_TICKS == 0:
-            self._frame, self._frame_on_its_way = self._frame_on_its_way, self.take_picture(now_s)
+            self._frame = self._frame_on_its_way or self._frame
+            self._frame_on_its_way = self.take_picture(now_s) if self.turtlebot.filming else None
+        if self.hung:
+            return
         self._command, entries = control.step(self.control, control.Inputs(report, self._frame, request), now_s)
         for entry in entries:
             self.store.write(entry)

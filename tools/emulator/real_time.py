@@ -7,8 +7,9 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 
@@ -29,6 +30,7 @@ from tools.emulator.terminal import Terminal
 from tools.emulator.turtlebot import TurtleBot
 
 CATCH_UP_S = 0.5  # time that was lost beyond this is let go
+LOG = "daemon.log"
 START_S = 60.0
 EXIT_S = 10.0
 PR_SET_PDEATHSIG = 1
@@ -69,10 +71,40 @@ class Emulator:
                 self._terminal.write(self.turtlebot.tick(self._terminal.read(), self._tick_s))
                 self._tick_s += FRAME_S
             # A picture is taken on one round and delivered on the next, since a real one takes time to arrive.
-            if self._picture:
+            if self._picture and self.turtlebot.filming:
                 self._feed(*self._picture)
             self._picture = None if self._picture else (*self.turtlebot.expose()(), now_s)
             time.sleep(max(self._tick_s - time.monotonic(), 0))
+
+
+@contextmanager
+def daemon(module: str, config: Path, state_dir: Path, environment: dict[str, str]) -> Iterator[subprocess.Popen]:
+    """A `run` that cannot outlive this process."""
+    command = [sys.executable, "-I", "-m", module, "run", f"--config={config}", f"--state-dir={state_dir}"]
+    end_with_us = partial(ctypes.CDLL(None).prctl, PR_SET_PDEATHSIG, signal.SIGTERM)
+    with (state_dir / LOG).open("wb") as log:
+        process = subprocess.Popen(
+            command, stderr=log, stdout=log, env=os.environ | environment, preexec_fn=end_with_us
+        )
+    try:
+        yield process
+    finally:
+        process.terminate()
+        process.send_signal(signal.SIGCONT)
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(EXIT_S)
+        process.kill()
+        process.wait()
+
+
+def children(process: subprocess.Popen) -> dict[str, int]:
+    """The ids of a daemon's `base` and `camera` processes, as far as they are running."""
+    found: dict[str, int] = {}
+    for pid in Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split():
+        with suppress(OSError):
+            words = Path(f"/proc/{pid}/cmdline").read_text()
+            found |= {name: int(pid) for name in ("base", "camera") if f".{name}\0" in words}
+    return found
 
 
 class RealTime:
@@ -81,24 +113,10 @@ class RealTime:
     def __init__(self, emulator: Emulator, settings: RobotSettings, state_dir: Path, stack: ExitStack) -> None:
         with claim_state_folder(state_dir):  # or the questions would go to somebody else's daemon, and robot
             emulator.write_settings(settings)
-        self._log = state_dir / "daemon.log"
+        self._log = state_dir / LOG
         self.turtlebot, self._emulator, self._state_dir = emulator.turtlebot, emulator, state_dir
         self._asker = stack.enter_context(ThreadPoolExecutor(1))
-        command = [
-            sys.executable,
-            "-I",
-            "-m",
-            "tools.cli",
-            "run",
-            f"--config={emulator.config}",
-            f"--state-dir={state_dir}",
-        ]
-        end_with_us = partial(ctypes.CDLL(None).prctl, PR_SET_PDEATHSIG, signal.SIGTERM)
-        with self._log.open("wb") as log:
-            self.process = subprocess.Popen(
-                command, stderr=log, stdout=log, env=os.environ | emulator.environment, preexec_fn=end_with_us
-            )
-        stack.callback(self._close)
+        self.process = stack.enter_context(daemon("tools.cli", emulator.config, state_dir, emulator.environment))
         deadline_s = time.monotonic() + START_S
         while time.monotonic() < deadline_s:
             with suppress(InputError):
@@ -130,10 +148,3 @@ class RealTime:
             self.run(FRAME_S)
             if answer.done():
                 return answer.result()
-
-    def _close(self) -> None:
-        self.process.terminate()
-        with suppress(subprocess.TimeoutExpired):
-            self.process.wait(EXIT_S)
-        self.process.kill()
-        self.process.wait()

@@ -23,6 +23,7 @@ class TurtleBot:
     def __init__(self, site: "Site") -> None:
         self.firmware = Firmware()
         self.overrides: dict[str, Any] = {}  # `Readings` that the world forces, such as a button or the charger
+        self.filming = True  # a frozen camera sends nothing
         self._readings = Readings()
         self.set_down(site)
 
