@@ -63,9 +63,9 @@ class Machine:
 
     def sh(self, command, check=True):
         self._shell.sendall(f'({command}) </dev/null; echo "<<$?>>"\n'.encode())
-        output, status = self._answer()
-        assert not (check and status), f"{command}: exit status {status}\n{output}"
-        return output
+        self.last_output, status = self._answer()
+        assert not (check and status), f"{command}: exit status {status}"
+        return self.last_output
 
     def reboot(self):
         self._shell.sendall(b"systemctl reboot\n")

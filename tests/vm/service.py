@@ -82,8 +82,10 @@ def using(vm, turtlebot):
     assert "ready" in vm.sh("journalctl -o cat _SYSTEMD_UNIT=turtleseek.service TURTLESEEK_EVENT=ready")
     seen("the journal can be searched by field")
     assert "state" in json.loads(vm.sh("runuser -u owner -- turtleseek status --json"))
-    assert "no permission" in vm.sh("! runuser -u stranger -- turtleseek stop")
-    seen("the group controls it, and a stranger cannot")
+    refusal = vm.sh("! runuser -u stranger -- turtleseek stop")
+    assert "/var/lib/turtleseek" in refusal
+    seen("the group controls it, and a stranger cannot", refusal)
+    assert "group" in vm.sh("! runuser -u stranger -- turtleseek doctor")
     report = json.loads(vm.sh("turtleseek doctor --save --json 2>/dev/null", check=False))
     results = {check["check"]: check["result"] for check in report["checks"]}
     assert {results[name] for name in ("daemon", "permissions", "stay awake", "OpenNI2", "policy")} == {"ok"}, report
@@ -149,7 +151,7 @@ def main(folder):
             failing(vm, turtlebot)
             undoing(vm)
         except AssertionError:
-            print(vm.sh("journalctl --no-pager -n 80"))
+            print(vm.last_output, vm.sh("journalctl --no-pager -n 40 -u turtleseek"), sep="\n")
             raise
 
 

@@ -37,7 +37,7 @@ def before_any_command(context: typer.Context) -> None:
 
 def main() -> None:
     try:
-        app()
+        app(prog_name="turtleseek")
     except (InputError, DeviceError, OSError) as error:
         sys.exit(f"turtleseek: {error}")
     except ModuleNotFoundError as error:

@@ -9,7 +9,7 @@ import typer
 
 from policy.errors import InputError
 from robot.state_folder import default_settings_file
-from tools.cli.robot import STATE_DIR, AsJson, Camera, Config, PolicyName, StateDir, _settings
+from tools.cli.robot import STATE_DIR, AsJson, Camera, Config, PolicyName, _settings
 
 app = typer.Typer()
 
@@ -22,7 +22,7 @@ def doctor(
     port: Annotated[str | None, typer.Option(help="The Kobuki's serial port.", show_default="the settings'")] = None,
     camera: Camera = None,
     policy: PolicyName = None,
-    state_dir: StateDir = STATE_DIR,
+    state_dir: Annotated[Path, typer.Option(help="The daemon's folder.", readable=False)] = STATE_DIR,
     save: Annotated[
         bool | None, typer.Option(help="Save the camera's measured height and tilt.", show_default="ask")
     ] = None,

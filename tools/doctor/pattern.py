@@ -48,6 +48,8 @@ class _Driver:
         self._rig = rig
         self._report, self._frame = rig.exchange(Command())
         self._since_s = self._report.time_s
+        while self._report.time_s < self._since_s + LEASE_S:  # pictures from before the question may still be queued
+            self._exchange(STILL)
         height, width = self._frame.pictures()[1].shape
         self._guard = Guard(settings, width, height)
 

@@ -12,12 +12,18 @@ from tools.emulator.turtlebot import TurtleBot
 
 
 def office(seed, height_m=0.297, tilt_deg=0.0, dead_time_s=0.1, turn_gain=0.95):
-    """Its robot faces the way in which it sees farthest, as an owner would stand it."""
+    """Its robot stands as doctor asks: with the way clear for 2 m if it can, and facing more than a bare wall."""
     camera = CameraSettings((height_m,) * 2, (tilt_deg,) * 2, (61.7,) * 2)
     base = BaseSettings((dead_time_s,) * 2, turn_gain=(turn_gain,) * 2)
     site = Site(seed, SimSettings(camera=camera, base=base))
-    poses = [(*site.start[:2], yaw) for yaw in np.arange(0, 6.2, 0.52)]
-    site.start = max(poses, key=lambda pose: np.percentile(site.photograph(pose, 0.0)[1][100:130, 100:220], 20))
+
+    def merit(pose):
+        horizon_mm = site.photograph(pose, 0.0)[1][60:110]
+        return min(np.percentile(horizon_mm[:, 120:200], 20), 2000), np.std(
+            1 / np.append(horizon_mm[horizon_mm > 0], 2000)
+        )
+
+    site.start = max([(*site.start[:2], yaw) for yaw in np.arange(0, 6.2, 0.52)], key=merit)
     return site
 
 
