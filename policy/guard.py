@@ -13,6 +13,7 @@ from policy.settings_file import Settings
 Pose = tuple[float, float, float]  # x, y and yaw by odometry
 MASK = rules.CELLS - 1
 SECTORS = 10
+PAST_BLIND_M = 1.0
 
 
 class GuardSettings(Settings, frozen=True):
@@ -69,16 +70,24 @@ class Guard:
         return self._room_m(pose[0], pose[1], (pose[2],))
 
     def blind_range(self, pose: Pose) -> tuple[float, float]:
-        """Of the view too near for depth: the share of its width that obstacles fill, and of its floor that is free."""
+        """The shares of the view's width with an obstacle too near for depth, and with free floor past that range."""
         camera = rules.camera_at(*pose)
         i, j = _square(camera[0], camera[1], 2 * rules.BLIND_M)
         forward_m, left_m = rules.seen_from(rules.centre(i), rules.centre(j), *camera)
         half_width_m = forward_m * math.tan(math.radians(self.settings.camera_fov_deg) / 2)
-        beyond_body = forward_m > body.RADIUS_M - body.CAMERA_X_M
-        near = beyond_body & (forward_m < rules.BLIND_M + rules.CELL_M) & (abs(left_m) < half_width_m)
-        cells, across = self.cells[i & MASK, j & MASK][near], left_m[near] / half_width_m[near]
-        filled = np.histogram(across[cells >= rules.OCCUPIED], SECTORS, (-1, 1))[0]
-        return float(np.mean(filled > 0)), float(np.mean(cells == rules.FREE))
+        seen = (forward_m > body.RADIUS_M - body.CAMERA_X_M) & (forward_m < PAST_BLIND_M) & (abs(left_m) < half_width_m)
+        cells, across, forward_m = (
+            self.cells[i & MASK, j & MASK][seen],
+            left_m[seen] / half_width_m[seen],
+            forward_m[seen],
+        )
+
+        def sectors(chosen: np.ndarray) -> np.ndarray:
+            return np.histogram(across[chosen], SECTORS, (-1, 1))[0] > 0
+
+        filled = sectors((cells >= rules.OCCUPIED) & (forward_m < rules.BLIND_M + rules.CELL_M))
+        reaching = sectors((cells == rules.FREE) & (forward_m > rules.BLIND_M + rules.CELL_M))
+        return float(filled.mean()), float((reaching & ~filled).mean())
 
     def note_bump(self, pose: Pose, bearing_rad: float) -> None:
         """Remembers something that was felt and not seen, across the 60 degrees that a bumper sector spans."""

@@ -9,7 +9,7 @@ from policy.guard import Guard, Pose
 
 BLANK_SHARE = 0.02  # of the depth picture that is valid
 EXPLAINED_SHARE = 0.3  # of the view's width that remembered obstacles fill
-OPEN_SHARE = 0.7  # of the floor in the blind range that is remembered as free
+OPEN_SHARE = 0.3  # of the view's width in which a sound camera would see floor
 HOLD_S = 1.0
 BLINDED_S = 10.0
 
@@ -31,11 +31,11 @@ class Sight:
 
     def update(self, blank: bool, guard: Guard, pose: Pose, now_s: float) -> None:
         filled, free = guard.blind_range(pose) if blank else (1.0, 0.0)
-        if filled >= EXPLAINED_SHARE:
+        if filled >= EXPLAINED_SHARE and free < OPEN_SHARE:
             self.blinded_s = None
         elif self.blinded_s is None:
             # Where the guard knows little, the robot may be facing a wall that it never saw, and has to turn from it.
-            self.blinded_s, self.may_turn = now_s, free < OPEN_SHARE
+            self.blinded_s, self.may_turn = now_s, free < 2 * OPEN_SHARE
 
     def blinded_for_s(self, now_s: float) -> float:
         return -math.inf if self.blinded_s is None else now_s - self.blinded_s

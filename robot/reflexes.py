@@ -169,7 +169,7 @@ def _bearing_rad(flags: int) -> float:
 
 def _stalled(state: State, axis: int) -> bool:
     """Whether driving (axis 0) or turning (1) has been asked for without a break, to next to no effect."""
-    if len(state.asked) < STALL_FRAMES or abs(state.measured[-1][axis]) > STALL_ASKED[axis]:
+    if not state.sent[axis] or len(state.asked) < STALL_FRAMES or abs(state.measured[-1][axis]) > STALL_ASKED[axis]:
         return False
     asked = [abs(speeds[axis]) for speeds in state.asked]
     delivered = sum(abs(speeds[axis]) for speeds in state.measured) / len(state.measured)

@@ -91,3 +91,41 @@ def _show(report: dict, as_json: bool) -> None:
         json.dumps(report) if as_json else yaml.safe_dump(report, sort_keys=False, default_flow_style=None),
         end="\n" * as_json,
     )
+
+
+@app.command("safety")
+def safety(
+    trials: Annotated[int, typer.Option(min=1, max=10_000, help="For each of the four kinds of event.")] = 100,
+    rigs: Annotated[int, typer.Option(min=1, max=16, help="Daemons under test at once.")] = 3,
+    name: Annotated[str | None, typer.Option("--policy", help="A policy file or a shipped policy.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Time the daemon's stops on an emulated serial line, with every core busy. Fails if one is late."""
+    from functools import partial
+
+    from policy.runtime import load_policy
+    from tools.bench.safety import bench_safety, describe
+
+    load_policy(name)
+    report = bench_safety(trials, rigs, name, partial(typer.echo, err=True))
+    print(json.dumps(report) if as_json else describe(report))
+    raise typer.Exit(not report["passed"])
+
+
+@app.command("soak")
+def soak(
+    hours: Annotated[float | None, typer.Option(min=0.001, max=1000, show_default="24, or 0.5 in real time")] = None,
+    real_time: Annotated[bool, typer.Option("--real-time", help="Real processes, and what they use.")] = False,
+    openni: Annotated[bool, typer.Option("--openni", help="Real time, through the real OpenNI2 library.")] = False,
+    seed: Annotated[int, typer.Option(min=0, max=2**31, help="Of the offices and the faults.")] = 0,
+    name: Annotated[str | None, typer.Option("--policy", help="A policy file or a shipped policy.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Run the daemon for hours with random faults. Fails if it misses a stop, stays down or grows."""
+    from tools.bench.soak import bench_soak
+
+    real_time |= openni
+    seconds = 3600 * (hours or (0.5 if real_time else 24))
+    report = bench_soak(seconds, real_time, openni, seed, name, lambda line: typer.echo(line, err=True))
+    print(json.dumps(report) if as_json else "\n".join(f"{key:20}{value}" for key, value in report.items()))
+    raise typer.Exit(not report["passed"])
