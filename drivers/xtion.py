@@ -4,9 +4,11 @@ The library is one per process, changes the working directory while it loads, an
 camera at a time, before starting threads, and in a child process if anything has to outlive it.
 """
 
+import fcntl
 import math
 import mmap
 import os
+import re
 import time
 from contextlib import ExitStack, suppress
 from pathlib import Path
@@ -27,6 +29,9 @@ ONI_MAGIC = b"NI10"
 END_RECORD = b"NIR\0\x0b\0\0\0"  # how the last record of a whole .oni file begins
 MAX_SKEW_S = 0.02  # over half a frame: the two pictures are not of the same moment
 MAX_CLOCK_DRIFT = 1e-3  # far more than two crystals differ
+WEDGED_S = 2.5  # open for this long without one frame
+USB_DEVICES = Path("/dev/bus/usb")
+USBDEVFS_RESET = 0x5514
 
 
 class Frame(NamedTuple):
@@ -146,6 +151,7 @@ class Xtion:
             self._undo = undo.pop_all()
         self._pace_s = 1 / (self._depth.fps or FPS) if is_recording else 0.0
         self._due_s = 0.0
+        self._uri, self._opened_s = self._device.get_device_info().uri, time.monotonic()
 
     def __enter__(self) -> "Xtion":
         return self
@@ -175,7 +181,18 @@ class Xtion:
         return Frame(colour.pixels, depth.pixels, min(depth.captured_s, colour.captured_s))
 
     def close(self) -> None:
+        """A camera that opened but never sent a frame is also reset, as replugging it would."""
         self._undo.close()
+        if not self._due_s and time.monotonic() - self._opened_s > WEDGED_S:
+            reset_usb(self._uri)
+
+
+def reset_usb(uri: bytes) -> None:
+    """A camera's URI ends with its bus and its address, as in 1d27/0601@2/5."""
+    if place := re.fullmatch(rb"1d27/\w+@(\d+)/(\d+)", uri):
+        node = USB_DEVICES.joinpath(*(f"{int(number):03}" for number in place.groups()))
+        with suppress(OSError), node.open("r+b", buffering=0) as device:
+            fcntl.ioctl(device, USBDEVFS_RESET)
 
 
 def _open_camera(uri: str | None) -> openni2.Device:
@@ -217,4 +234,6 @@ def _reason(error: OpenNIError) -> str:
     """The library's own words, on one line."""
     message = error.args[1]
     words = (message.decode(errors="replace") if isinstance(message, bytes) else message).split()
+    if "USB" in words:
+        words.append("(end any other program that uses it, or replug it in a USB 2 port)")
     return " ".join(words) or f"OpenNI2 status {int(error.code)}"

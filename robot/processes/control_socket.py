@@ -4,17 +4,16 @@ import array
 import os
 import socket
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import Literal, NamedTuple, TypeVar
 
 import msgspec
 
 from policy.errors import InputError
+from robot.state_folder import SOCKET, socket_address
 from robot.status import Senses, Status
 
-NAME = "control.sock"
 PATIENCE_S = 10.0
 MAX_BYTES = 1 << 15
 
@@ -31,26 +30,16 @@ class Question(NamedTuple):
     expires_s: float  # when the asker gives up, on the monotonic clock
 
 
-@contextmanager
-def _address(state_dir: Path) -> Iterator[str]:
-    """A short name for the socket, since an address may hold only 107 bytes."""
-    folder = os.open(state_dir, os.O_PATH | os.O_DIRECTORY)
-    try:
-        yield f"/proc/self/fd/{folder}/{NAME}"
-    finally:
-        os.close(folder)
-
-
 class ControlSocket:
     """The daemon's end, open to its user and the state folder's group alone. Claim the folder first. Never blocks."""
 
     def __init__(self, state_dir: Path) -> None:
-        self._path = state_dir / NAME
+        self._path = state_dir / SOCKET
         self._path.unlink(missing_ok=True)
         self.socket = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM | socket.SOCK_NONBLOCK)
         umask = os.umask(0o177)
         try:
-            with _address(state_dir) as address:
+            with socket_address(state_dir) as address:
                 self.socket.bind(address)
         finally:
             os.umask(umask)
@@ -86,7 +75,7 @@ def ask(state_dir: Path, word: Word) -> Status:
 def exchange(state_dir: Path, word: Word, kind: type[Answer]) -> tuple[Answer, list[int]]:
     """The answer, and the descriptors that came with it. Raises InputError if there is no daemon, or if it refuses."""
     try:
-        with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as client, _address(state_dir) as address:
+        with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as client, socket_address(state_dir) as address:
             client.bind("")  # the kernel picks a name to which the answer can be sent
             client.settimeout(PATIENCE_S)
             client.connect(address)

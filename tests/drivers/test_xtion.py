@@ -1,6 +1,7 @@
 """The camera driver, through the real OpenNI2 library."""
 
 import csv
+import fcntl
 import multiprocessing
 import os
 import time
@@ -10,11 +11,14 @@ import cv2
 import numpy as np
 import pytest
 from primesense import openni2
+from primesense.utils import OpenNIError
 
+from drivers import xtion as driver
 from drivers.errors import DeviceError
 from drivers.xtion import CaptureClock, Xtion
 from policy.observation import shrink
 from tests.drivers.oni import write_oni
+from tools.bench.soak_usage import memory
 from tools.emulator.openni import OpenNICamera, build_driver
 
 WAIT_S = 10
@@ -205,3 +209,49 @@ def test_a_missing_compiler_is_named(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", str(tmp_path))
     with pytest.raises(DeviceError, match=r"apt install g\+\+"):
         build_driver()
+
+
+def growth_mb_over_many_frames():
+    (pair,), sizes_mb = random_pairs(1), []
+    with OpenNICamera() as camera, Xtion(None, camera.library_dir) as xtion:
+        for _ in range(2):
+            for _ in range(100):
+                camera.feed(*pair)
+                assert xtion.read(WAIT_S)
+            sizes_mb.append(memory([os.getpid()]).alone_mb)
+    return sizes_mb[1] - sizes_mb[0]
+
+
+def test_reading_frames_leaks_none_of_them():
+    assert in_child(growth_mb_over_many_frames) < 5  # 100 frames hold 38 MB
+
+
+def cameras_reset_after(frames):
+    resets = []
+    driver.WEDGED_S, driver.reset_usb = 0.0, resets.append
+    through_camera(random_pairs(frames))
+    return resets
+
+
+def test_only_a_camera_that_never_sent_a_frame_is_reset():
+    assert (in_child(cameras_reset_after, 0), in_child(cameras_reset_after, 1)) == ([b"emulated/xtion"], [])
+
+
+def test_the_usb_reset_goes_to_the_cameras_own_node_and_no_other(tmp_path, monkeypatch):
+    (tmp_path / "002").mkdir()
+    (tmp_path / "002/015").touch()
+    calls = []
+    monkeypatch.setattr(driver, "USB_DEVICES", tmp_path)
+    monkeypatch.setattr(fcntl, "ioctl", lambda node, request: calls.append((str(node.name), request)))
+    for uri in (b"1d27/0601@2/15", b"1d27/0601@2/16", b"045e/02ae@2/15", b"emulated/xtion"):
+        driver.reset_usb(uri)
+    assert calls == [(str(tmp_path / "002/015"), 0x5514)]
+
+
+def test_a_usb_interface_that_cannot_be_set_comes_with_the_fix(monkeypatch):
+    def refuse(uri):
+        raise OpenNIError(1, b'Could not open "1d27/0601@2/5": Failed to set USB interface!\n', None)
+
+    monkeypatch.setattr(openni2, "Device", refuse)
+    with pytest.raises(DeviceError, match=r"Failed to set USB interface! .*USB 2 port"):
+        driver._open_camera("1d27/0601@2/5")

@@ -6,18 +6,23 @@ import signal
 import stat
 import subprocess
 import sys
-from contextlib import ExitStack
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 import pytest
 import torch
 
-from drivers.kobuki.commands import STOP, request
+from drivers.kobuki.commands import STOP, drive, request
 from policy.episode import Outcome
 from policy.errors import InputError
 from policy.record import read_episode
+from robot import state_folder
 from robot.modes import Request
+from robot.processes.control_socket import ControlSocket
 from robot.settings import RobotSettings
+from robot.snapshot import take_snapshot
+from robot.state_folder import hurry_stop
 from tests.policies import export, random_network
 from tests.robot.room import ACTION_INDEX, Room
 from tools.emulator import firmware
@@ -111,6 +116,8 @@ def test_it_stops_and_recovers_whichever_child_dies_or_freezes(emulator, stack, 
     for name, blow in (("base", signal.SIGKILL), ("base", signal.SIGSTOP), ("camera", signal.SIGSTOP)):
         set_going(emulator, daemon)
         os.kill(child(daemon, name), blow)
+        if name == "base":  # as if it had been struck in the middle of a write
+            emulator.turtlebot.firmware.receive(drive(0.3, 0)[:6])
         until(emulator, lambda: daemon.status().state == "waiting")
         until(emulator, lambda: not driving(emulator))
         assert daemon.status().last_outcome == "fault"
@@ -157,3 +164,58 @@ def test_bad_input_gets_one_line_and_the_wheels_never_move(
 def test_status_without_a_daemon_says_so(emulator, tmp_path):
     status, _, error = command(emulator, "status", "--state-dir", tmp_path)
     assert status == 1 and "no daemon is running" in error
+
+
+def test_devices_absent_or_unplugged_are_named_and_waited_for(stack, forward_policy, tmp_path):
+    emulator = Emulator(TurtleBot(Room()), True, stack)
+    port, camera = Path(emulator.port), emulator.openni
+    port.rename(tmp_path / "drawer")
+    camera.unplug()
+    daemon = RealTime(emulator, RobotSettings(policy=forward_policy, wait_for_devices=True), tmp_path, stack)
+    until(emulator, lambda: "there is no serial port" in daemon.status().reason)
+    (tmp_path / "drawer").rename(port)
+    until(emulator, lambda: "no camera found" in daemon.status().reason)
+    camera.plug_in()
+    set_going(emulator, daemon)
+    camera.unplug()
+    until(emulator, lambda: "camera" in daemon.status().reason)
+    emulator.unplug_base()
+    until(emulator, lambda: "serial port" in daemon.status().reason)
+    camera.plug_in()
+    emulator.plug_in_base()
+    set_going(emulator, daemon)
+    assert (tmp_path / "daemon.log").read_text().count("no camera found") <= 2
+
+
+def test_it_may_start_at_boot_and_lends_its_senses_while_it_runs(emulator, stack, forward_policy, tmp_path):
+    daemon = RealTime(emulator, RobotSettings(policy=forward_policy, start_on="boot"), tmp_path, stack)
+    until(emulator, lambda: driving(emulator))
+    asked = stack.enter_context(ThreadPoolExecutor(1)).submit(take_snapshot, tmp_path)
+    until(emulator, asked.done)
+    _, feedback, _, frame, _ = asked.result()
+    assert (feedback.firmware, feedback.battery_dv, frame.rgb.shape) == ((1, 2, 0), 160, (240, 320, 3))
+    assert frame.depth_mm[0, 0] == 6000
+    looked = command(emulator, "look", "--policy", forward_policy, "--state-dir", tmp_path, "--json")
+    assert json.loads(looked[1])["action"] == "forward"
+    assert "is in use by python" in command(emulator, "base", "stop", "--port", emulator.port)[2]
+    hurry_stop(tmp_path)
+    until(emulator, lambda: not driving(emulator))
+    emulator.run(0.5)
+    assert daemon.status().state == "ready"
+    assert json.loads(command(emulator, "start", "--collect", "--state-dir", tmp_path, "--json")[1])["collecting"]
+
+
+def test_the_control_socket_belongs_to_the_folders_group_alone(tmp_path):
+    group = 4242 if os.getuid() == 0 else max(os.getgroups(), default=os.getgid())
+    os.chown(tmp_path, -1, group)
+    with closing(ControlSocket(tmp_path)):
+        found = (tmp_path / "control.sock").stat()
+    assert (found.st_gid, stat.S_IMODE(found.st_mode)) == (group, 0o660)
+
+
+def test_commands_find_the_service_only_while_it_is_installed(tmp_path, monkeypatch):
+    monkeypatch.setattr(state_folder, "SERVICE_UNIT", unit := tmp_path / "turtleseek.service")
+    assert state_folder.default_state_dir().is_relative_to(Path.home()) and not state_folder.default_settings_file()
+    unit.touch()
+    assert state_folder.default_state_dir() == Path("/var/lib/turtleseek")
+    assert state_folder.default_settings_file() == Path("/etc/turtleseek/robot.toml")

@@ -3,11 +3,14 @@
 import math
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
-from drivers.kobuki.feedback import Feedback
+from drivers.kobuki import commands
+from drivers.kobuki.feedback import Feedback, Parser
 from robot import reflexes
-from robot.reflexes import Command, Hazard
-from tools.emulator.firmware import Firmware
+from robot.reflexes import Command, Hazard, Signal
+from tools.emulator.firmware import Firmware, Readings
 
 
 class Base:
@@ -62,3 +65,29 @@ def test_it_stops_when_feedback_does():
     base = Base()
     base.step(steps=5)
     assert base.step(frames=(), steps=11) == (0, 0)
+
+
+@given(st.binary(max_size=8), st.integers(0, 10))
+def test_a_stop_gets_through_after_any_garbled_or_cut_command(noise, cut):
+    base = Base()
+    base.step(steps=5)
+    base.firmware.receive(commands.drive(0.3, 0)[:cut] + noise)
+    assert base.step(frames=({"bumper": 2},)) == (0, 0)
+
+
+def test_leds_and_tunes_cannot_keep_an_expired_command_alive():
+    base = Base()
+    base.step(steps=5)
+    wire, _ = reflexes.step(base.state, [], Command(0.3, 0, 0.0, math.inf, Signal.FAULT), base.now_s)
+    base.firmware.receive(wire)
+    assert base.firmware.wheel_targets_mps == (0, 0) and base.firmware.last_tune == commands.Tune.ERROR
+
+
+@given(st.integers(0, 3300), st.floats(0, 6), st.integers(1, 200))
+def test_no_wrap_or_split_loses_a_frame_or_makes_the_robot_jump(skipped_frames, travel_m, size):
+    firmware, parser, state = Firmware(), Parser(), reflexes.State()
+    firmware._frames = skipped_frames
+    stream = b"".join(firmware.frame(Readings(*[travel_m + 0.006 * step] * 2)) for step in range(101))
+    for at in range(0, len(stream), size):
+        _, report = reflexes.step(state, parser.feed(stream[at : at + size]), Command(), 1.0)
+    assert report.pose[0] == pytest.approx(0.6, abs=0.001) and not report.trips

@@ -15,6 +15,7 @@ from typing import Any
 import msgspec
 
 from policy.runtime import load_policy
+from robot.control import LOST_S
 from robot.modes import MOVING, Mode, Request
 from robot.settings import RecordingSettings, RobotSettings
 from sim_train.sim.settings import SimSettings
@@ -31,6 +32,7 @@ OFFICE_S = 600.0
 REST_S = 240.0  # standing ready before each office of a simulated run
 CALM_S = 60.0  # of a real-time run, for the CPU share
 STARTS = 5
+ABSENCES_S = (0.3, 1.0, 2.2, 3.1, 4.4)
 STRANDED_S = 30.0
 SAMPLES = 48
 LEVEL_MB = 5.0
@@ -63,6 +65,7 @@ def bench_soak(
             emulator = Emulator(turtlebot, openni, stack)
             ready_s = [_time_to_ready_s(emulator, settings_for(site, settings), state_dir) for _ in range(STARTS)]
             rig = RealTime(emulator, settings_for(site, settings), state_dir, stack)
+            report["ready_after_replug_s"] = _times_to_recover_s(emulator, rig, openni)
             report |= {"ready_s": sorted(ready_s), "cpu_share": _cpu_share(rig, min(CALM_S, seconds))}
         else:
             turtlebot = FaultyTurtleBot(site, chance, lambda now_s: now_s, 0.0)
@@ -79,9 +82,29 @@ def _time_to_ready_s(emulator: Emulator, settings: RobotSettings, state_dir: Pat
     with ExitStack() as stack:
         began_s = time.monotonic()
         rig = RealTime(emulator, settings, state_dir, stack)
-        while rig.status().state != Mode.READY and time.monotonic() - began_s < STRANDED_S:
-            pass
-        return round(time.monotonic() - began_s, 2)
+        return _wait_until_ready_s(rig, began_s)
+
+
+def _wait_until_ready_s(rig: RealTime, began_s: float) -> float:
+    while rig.status().state != Mode.READY and time.monotonic() - began_s < STRANDED_S:
+        pass
+    return round(time.monotonic() - began_s, 2)
+
+
+def _times_to_recover_s(emulator: Emulator, rig: RealTime, openni: bool) -> dict[str, list[float]]:
+    plugs = {"base": (emulator.unplug_base, emulator.plug_in_base)}
+    if openni:
+        plugs["camera"] = emulator.openni.unplug, emulator.openni.plug_in
+    times_s: dict[str, list[float]] = {name: [] for name in plugs}
+    for name, (unplug, plug_in) in plugs.items():
+        for absent_s in ABSENCES_S:
+            unplug()
+            rig.run(absent_s)
+            plug_in()
+            began_s = time.monotonic()
+            rig.run(max(LOST_S + 0.2 - absent_s, 0) if name == "camera" else 0)  # until then it is taken for late
+            times_s[name].append(_wait_until_ready_s(rig, began_s))
+    return times_s
 
 
 def _cpu_share(rig: RealTime, seconds: float) -> float:

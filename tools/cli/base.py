@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 app = typer.Typer(help="Watch, briefly drive or stop the Kobuki base.", no_args_is_help=True, rich_markup_mode=None)
 
 DEFAULT_PORT = "/dev/kobuki"
+ADAPTER = 0x10  # of `charger`; backing off the dock stays possible
 MAX_V_MPS = 0.5
 MAX_W_RADPS = 2.0
 MAX_DRIVE_S = 10.0
@@ -123,6 +124,8 @@ def reason_to_stop(feedback: "Feedback") -> str | None:
         return "the bumper is pressed"
     if feedback.buttons:
         return "a button was pressed"
+    if feedback.charger & ADAPTER:
+        return "the charging lead is plugged in"
     if feedback.overcurrent:
         return "a motor is overloaded"
     return None

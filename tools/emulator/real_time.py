@@ -41,15 +41,14 @@ class Emulator:
 
     def __init__(self, turtlebot: TurtleBot, openni: bool, stack: ExitStack) -> None:
         self.turtlebot = turtlebot
-        self._terminal = stack.enter_context(Terminal())
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="turtleseek-")))
         self.config, self.port = folder / "robot.toml", str(folder / "kobuki")
-        # By its own name, a daemon that outlived the emulator would reopen whichever terminal got that name next.
-        os.symlink(self._terminal.path, self.port)
+        self._cable = stack.enter_context(ExitStack())
+        self.plug_in_base()
         self.camera_uri: str | None = None
         self.environment: dict[str, str] = {}
         if openni:
-            library = stack.enter_context(OpenNICamera())
+            self.openni = library = stack.enter_context(OpenNICamera())
             self.environment["OPENNI2_REDIST"] = str(library.library_dir)
             self._feed = lambda rgb, depth_mm, _: library.feed(rgb, depth_mm)
         else:
@@ -58,6 +57,16 @@ class Emulator:
         turtlebot.expose()()  # the first picture may have to compile the renderer
         self._picture: tuple[np.ndarray, np.ndarray, float] | None = None
         self._tick_s = time.monotonic()
+
+    def plug_in_base(self) -> None:
+        self._terminal: Terminal | None = self._cable.enter_context(Terminal())
+        # By its own name, a daemon that outlived the emulator would reopen whichever terminal got that name next.
+        os.symlink(self._terminal.path, self.port)
+
+    def unplug_base(self) -> None:
+        os.unlink(self.port)
+        self._cable.close()
+        self._terminal = None
 
     def write_settings(self, settings: RobotSettings) -> None:
         table = msgspec.to_builtins(settings) | {"port": self.port, "camera": self.camera_uri}
@@ -68,7 +77,9 @@ class Emulator:
         while (now_s := time.monotonic()) < until_s:
             self._tick_s = max(self._tick_s, now_s - CATCH_UP_S)
             while self._tick_s <= now_s:
-                self._terminal.write(self.turtlebot.tick(self._terminal.read(), self._tick_s))
+                frame = self.turtlebot.tick(self._terminal.read() if self._terminal else b"", self._tick_s)
+                if self._terminal:
+                    self._terminal.write(frame)
                 self._tick_s += FRAME_S
             # A picture is taken on one round and delivered on the next, since a real one takes time to arrive.
             if self._picture and self.turtlebot.filming:

@@ -71,3 +71,8 @@ def test_no_forward_twist_drives_backward_or_too_fast(v_mps, w_radps):
     speed_mmps, radius_mm = speed_and_radius(commands.drive(v_mps, w_radps))
     assert abs(speed_mmps) <= 700
     assert speed_mmps >= 0 or radius_mm == 1
+
+
+@pytest.mark.parametrize("w_radps", [-1.0, 1.0])
+def test_rounding_noise_in_the_speed_does_not_reverse_a_turn(w_radps):
+    assert commands.drive(-1.5e-16, w_radps) == commands.drive(1.5e-16, w_radps) == commands.drive(0.0, w_radps)

@@ -46,9 +46,9 @@ def test_a_split_frame_is_read_once_it_is_whole(terminal):
         assert [feedback.raw for feedback in link.wait_until_live()] == [frame]
 
 
-@pytest.mark.parametrize("lock", ["flock", "lockf"])
-def test_a_held_port_is_left_untouched_and_its_holder_is_named(terminal, lock):
-    command = [sys.executable, "-c", HOLD.format(lock) + "print(flush=True); sys.stdin.read()", terminal.path]
+@pytest.mark.parametrize("hold", [HOLD.format("flock"), HOLD.format("lockf"), HOLD.partition("fcntl.{")[0]])
+def test_a_held_port_is_left_untouched_and_its_holder_is_named_lock_or_no_lock(terminal, hold):
+    command = [sys.executable, "-c", hold + "print(flush=True); sys.stdin.read()", terminal.path]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
         holder.stdout.readline()
         settings = termios.tcgetattr(terminal)

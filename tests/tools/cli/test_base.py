@@ -137,3 +137,17 @@ def test_unsafe_numbers_get_one_line_and_nothing_is_sent(rig, arguments):
     status, _, errors = rig.finish()
     assert (status, len(errors.splitlines()), rig.written) == (1, 1, b"")
     assert "must be" in errors
+
+
+def test_it_does_not_drive_off_with_the_charging_lead(rig):
+    rig.readings = Readings(charger=22)
+    rig.start("drive", "0.2", "0")
+    assert "charging lead" in rig.finish()[2] and not any(map(any, rig.targets))
+
+
+def test_stop_halts_wheels_that_a_dead_program_left_turning_whatever_the_settings(rig, tmp_path):
+    (config := tmp_path / "robot.toml").write_text(f'port = "{rig.terminal.path}"\nmisspelt = 1')
+    rig.firmware.receive(commands.drive(0.3, 0) + b"\xaa\x55\xff")
+    subprocess.run([sys.executable, "-m", "tools.cli", "base", "stop", "--config", config], check=True)
+    rig.step()
+    assert rig.firmware.wheel_targets_mps == (0, 0)

@@ -1,6 +1,8 @@
 """`demo` and `emulate` in the simulator's own offices."""
 
 import json
+import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -64,7 +66,7 @@ def test_the_same_seed_gives_the_same_fast_episode(tmp_path, scripted):
 def test_driving_into_furniture_is_a_collision_and_leaves_one_recording(tmp_path, scripted, monkeypatch):
     scripted(lambda step: "forward")
     monkeypatch.setattr("policy.guard.Guard.limit", lambda self, v_mps, w_radps, pose: (v_mps, w_radps))
-    monkeypatch.setattr("robot.control.BLIND_SHARE", 0)
+    monkeypatch.setattr("robot.dead_ends.BLANK_SHARE", 0)
     result = report(tmp_path, "--fast", "--episodes=3")
     assert result["collision"] == 1 and {row["outcome"] for row in result["results"]} <= {"bump", "stall"}
     assert len(list(tmp_path.glob("episodes/*"))) == 3
@@ -108,3 +110,12 @@ def test_emulate_prints_what_another_program_needs_to_attach(boaster):
             emulator.terminate()
     assert json.loads(seen.stdout)["found"] is True
     assert emulator.returncode == 0 and not Path(config).exists()
+
+
+def test_ctrl_c_during_the_first_compilation_ends_it_at_once_and_quietly(tmp_path):
+    command = [sys.executable, "-m", "tools.cli", "demo", "--fast", "--state-dir", tmp_path / "demo"]
+    environment = os.environ | {"XDG_CACHE_HOME": str(tmp_path), "NUMBA_CACHE_DIR": str(tmp_path)}
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env=environment) as demo:
+        assert "compiling" in demo.stderr.readline()
+        demo.send_signal(signal.SIGINT)
+        assert (demo.stderr.read(), demo.wait()) == ("", -signal.SIGINT)
