@@ -17,9 +17,10 @@ from drivers.kobuki.commands import STOP, drive, request
 from policy.episode import Outcome
 from policy.errors import InputError
 from policy.record import read_episode
-from robot import state_folder
+from robot import computer_battery, state_folder
 from robot.modes import Request
 from robot.processes.control_socket import ControlSocket
+from robot.processes.supervisor import Supervisor
 from robot.settings import RobotSettings
 from robot.snapshot import take_snapshot
 from robot.state_folder import hurry_stop
@@ -219,3 +220,11 @@ def test_commands_find_the_service_only_while_it_is_installed(tmp_path, monkeypa
     unit.touch()
     assert state_folder.default_state_dir() == Path("/var/lib/turtleseek")
     assert state_folder.default_settings_file() == Path("/etc/turtleseek/robot.toml")
+
+
+def test_a_laptop_that_is_nearly_flat_does_not_drive(emulator, stack, forward_policy, tmp_path, monkeypatch):
+    monkeypatch.setattr(computer_battery, "percent_left", lambda: 14)
+    settings = RobotSettings(emulator.port, emulator.camera_uri, forward_policy)
+    supervisor = Supervisor(lambda: settings, tmp_path, "tools.emulator.camera", stack, start=True)
+    until(emulator, lambda: supervisor.serve() or not supervisor._start_pending)
+    assert supervisor._answer("start") == "cannot start: the computer's battery is low" and not driving(emulator)

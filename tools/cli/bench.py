@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 import typer
 
-app = typer.Typer(help="Measure speed beside peers. Needs the bench extra.", no_args_is_help=True)
+app = typer.Typer(help="Measure speed beside peers (needs the bench extra), stops and endurance.", no_args_is_help=True)
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print only JSON.")]
 
