@@ -2,42 +2,24 @@
 
 import fcntl
 import os
-import socket
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
 from policy.errors import InputError
+from robot import address
 
-SOCKET = "control.sock"
-SERVICE_UNIT = Path("/etc/systemd/system/turtleseek.service")
+SERVICE_UNIT = Path(address.UNIT)
 SERVICE_SETTINGS = Path("/etc/turtleseek/robot.toml")
-SERVICE_STATE_DIR = Path("/var/lib/turtleseek")
+SERVICE_STATE_DIR = Path(address.STATE_DIR)
 
 
 def default_state_dir() -> Path:
-    """The unit decides, since the settings and the recordings outlive an uninstalled service."""
-    return SERVICE_STATE_DIR if SERVICE_UNIT.exists() else Path.home() / ".local/state/turtleseek"
+    return Path(address.default_folder())
 
 
 def default_settings_file() -> Path | None:
-    return SERVICE_SETTINGS if SERVICE_UNIT.exists() else None
-
-
-@contextmanager
-def socket_address(state_dir: Path) -> Iterator[str]:
-    """A short name for the control socket, since an address may hold only 107 bytes."""
-    folder = os.open(state_dir, os.O_PATH | os.O_DIRECTORY)
-    try:
-        yield f"/proc/self/fd/{folder}/{SOCKET}"
-    finally:
-        os.close(folder)
-
-
-def hurry_stop(state_dir: Path) -> None:
-    """Asks for a stop and awaits no answer. It is here because the rest of the client is slow to import."""
-    with suppress(OSError), socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as client, socket_address(state_dir) as to:
-        client.sendto(b'["stop",0]', socket.MSG_DONTWAIT, to)
+    return SERVICE_SETTINGS if address.service_is_installed() else None
 
 
 @contextmanager

@@ -1,7 +1,9 @@
 """The base process: one thread that owns the serial port and runs the reflexes on every frame."""
 
+import select
 import time
 
+from drivers.kobuki.feedback import Feedback
 from drivers.kobuki.link import Link
 from robot import reflexes
 from robot.processes.channel import Channel, serve_parent
@@ -13,14 +15,24 @@ def serve(channel: Channel, port: str) -> None:
     state, command = reflexes.State(), reflexes.Command()
     with Link(port) as link:  # however this ends, closing the link stops the wheels
         frames = link.wait_until_live()
-        while True:
-            command = channel.newest() or command
-            if channel.hung_up:
-                return
+        while not channel.hung_up:
             wire, report = reflexes.step(state, frames, command, time.monotonic())
             link.send(wire)
             channel.send(report)
-            frames = link.read(HEARTBEAT_S)
+            frames, command = _listen(link, channel, command, any(state.sent))
+
+
+def _listen(
+    link: Link, channel: Channel, command: reflexes.Command, driving: bool
+) -> tuple[list[Feedback], reflexes.Command]:
+    """Waits for feedback, and returns it with the newest command. A stop does not wait for the next frame."""
+    deadline_s = time.monotonic() + HEARTBEAT_S
+    while True:
+        left_s = deadline_s - time.monotonic()
+        select.select([link.fileno(), *([channel.fileno()] if driving else [])], [], [], max(left_s, 0))
+        frames, command = link.read(), channel.newest() or command
+        if frames or left_s <= 0 or channel.hung_up or (driving and not (command.v_mps or command.w_radps)):
+            return frames, command
 
 
 if __name__ == "__main__":

@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple, TypeVar
 import msgspec
 
 from policy.errors import InputError
-from robot.state_folder import SOCKET, socket_address
+from robot.address import SOCKET, socket_address
 from robot.status import Senses, Status
 
 PATIENCE_S = 10.0

@@ -17,13 +17,12 @@ from drivers.kobuki.commands import STOP, drive, request
 from policy.episode import Outcome
 from policy.errors import InputError
 from policy.record import read_episode
-from robot import computer_battery, state_folder
+from robot import address, computer_battery, state_folder
 from robot.modes import Request
 from robot.processes.control_socket import ControlSocket
 from robot.processes.supervisor import Supervisor
 from robot.settings import RobotSettings
 from robot.snapshot import take_snapshot
-from robot.state_folder import hurry_stop
 from tests.policies import export, random_network
 from tests.robot.room import ACTION_INDEX, Room
 from tools.emulator import firmware
@@ -199,7 +198,7 @@ def test_it_may_start_at_boot_and_lends_its_senses_while_it_runs(emulator, stack
     looked = command(emulator, "look", "--policy", forward_policy, "--state-dir", tmp_path, "--json")
     assert json.loads(looked[1])["action"] == "forward"
     assert "is in use by python" in command(emulator, "base", "stop", "--port", emulator.port)[2]
-    hurry_stop(tmp_path)
+    address.hurry_stop(tmp_path)
     until(emulator, lambda: not driving(emulator))
     emulator.run(0.5)
     assert daemon.status().state == "ready"
@@ -215,7 +214,7 @@ def test_the_control_socket_belongs_to_the_folders_group_alone(tmp_path):
 
 
 def test_commands_find_the_service_only_while_it_is_installed(tmp_path, monkeypatch):
-    monkeypatch.setattr(state_folder, "SERVICE_UNIT", unit := tmp_path / "turtleseek.service")
+    monkeypatch.setattr(address, "UNIT", unit := tmp_path / "turtleseek.service")
     assert state_folder.default_state_dir().is_relative_to(Path.home()) and not state_folder.default_settings_file()
     unit.touch()
     assert state_folder.default_state_dir() == Path("/var/lib/turtleseek")

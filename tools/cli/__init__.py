@@ -2,10 +2,11 @@
 
 import os
 import sys
-from pathlib import Path
 
 # ROS's setup script puts its own cv2, yaml and more, often built for another Python, ahead of this environment's.
 if "/ros/" in os.environ.get("PYTHONPATH", ""):
+    from pathlib import Path
+
     _theirs = {os.path.abspath(entry) for entry in os.environ.pop("PYTHONPATH").split(os.pathsep)}
     sys.path[:] = [entry for entry in sys.path if entry not in _theirs - {str(Path(__file__).parents[2])}]
 
