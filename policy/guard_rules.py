@@ -28,6 +28,7 @@ BLIND_M = 0.85  # nearer than this, depth may be blind and the floor is out of v
 FLOOR_SLACK_M = np.float32(0.02)
 FLOOR_SLACK_PER_M = np.float32(0.014)
 STEEP = np.float32(-0.2)  # a flatter ray could pass over a bin that stands in the blind zone
+THROUGH_M = 0.05  # a reading this far past a mark is of something else. The floor behind a shoe is not much farther
 THROUGH_OFFSETS_M = (-0.06, -0.04, -0.02, 0.0, 0.02, 0.04, 0.06)  # a cell and its drift, finer than a chair leg
 
 KEEP_OFF_M = RADIUS_M + 0.045
@@ -124,7 +125,7 @@ def is_seen_through(
         return False
     for offset_m in THROUGH_OFFSETS_M:
         column = column_at(forward_m, left_m + offset_m, columns, focal_px)
-        if not 0 <= column < columns or depth_mm[int(row) + 1, int(column)] < 1000 * forward_m + 150:
+        if not 0 <= column < columns or depth_mm[int(row) + 1, int(column)] < 1000 * (forward_m + THROUGH_M):
             return False
     return True
 

@@ -15,7 +15,7 @@ Weight = Annotated[float, Meta(ge=0, le=1000)]
 Rate = Annotated[float, Meta(gt=0, le=1)]
 
 # The frames and environments that a run takes unless it is told otherwise.
-DEVICE_DEFAULTS = {"cuda": (600_000_000, 4096), "cpu": (20_000_000, 256)}
+DEVICE_DEFAULTS = {"cuda": (400_000_000, 4096), "cpu": (20_000_000, 256)}
 
 
 class PpoSettings(Settings, frozen=True):

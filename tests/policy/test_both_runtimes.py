@@ -1,3 +1,4 @@
+import itertools
 import subprocess
 import sys
 from pathlib import Path
@@ -6,8 +7,12 @@ import numpy as np
 import pytest
 
 from policy.runtime import policy_path, shipped_names
+from sim_train.evaluate.agents import policy_agent
 from sim_train.networks.export import float_answers, load_network
 from sim_train.networks.settings import NetworkSettings
+from sim_train.sim.batch import Batch
+from sim_train.sim.settings import SimSettings
+from sim_train.world.presets import FIRST_UNSEEN_SEED
 from tests.policies import drifting_episode, export, random_network
 
 ROOT = Path(__file__).parents[2]
@@ -15,9 +20,18 @@ PYTHONS = {"ai_edge_litert": Path(sys.executable), "tflite_runtime": ROOT / ".ve
 UNTRAINED = {"untrained": NetworkSettings(), "untrained-colour": NetworkSettings(depth=False)}
 
 
-def episodes_for(policy_file):
-    """Whole episodes for a policy of 80x60, each a pair of images (steps, 60, 80, 4) and motions (steps, 4)."""
-    return [drifting_episode(600, seed=seed) for seed in range(2)]
+def searches_by(policy_file):
+    """Whole episodes that a policy drives, each a pair of images (steps, 60, 80, 4) and motions (steps, 4)."""
+    batch, agent, episodes = Batch(SimSettings(), 1, itertools.count(FIRST_UNSEEN_SEED)), policy_agent(policy_file), []
+    for _ in range(20):
+        batch.step()
+        seen, commands = [], agent.drive(batch)
+        while not batch.signals.outcome[0]:
+            seen.append((batch.image[0].copy(), batch.signals.motion[0].copy()))
+            batch.signals.command[0] = next(commands)
+            batch.step()
+        episodes.append(tuple(map(np.array, zip(*seen, strict=True))))
+    return episodes
 
 
 @pytest.fixture(scope="module", params=[*UNTRAINED, *shipped_names()])
@@ -27,9 +41,10 @@ def case(request, tmp_path_factory):
     if request.param in UNTRAINED:
         network = random_network(UNTRAINED[request.param])
         path = export(network, folder / "policy.tflite")
+        episodes = [drifting_episode(600, seed=seed) for seed in range(2)]
     else:
         network, path = load_network(request.param), policy_path(request.param)
-    episodes = episodes_for(path)
+        episodes = searches_by(path)
     images, motions = map(np.concatenate, zip(*episodes, strict=True))
     first = np.concatenate([np.arange(len(episode[0])) == 0 for episode in episodes])
     np.savez(folder / "episodes.npz", image=images, motion=motions, first=first)
@@ -48,5 +63,7 @@ def test_the_runtime_agrees_with_pytorch_over_whole_episodes(case, runtime, tmp_
     replayed, best = np.load(tmp_path / "out.npz"), exact["q"].argmax(1)
     assert replayed["runtime"] == runtime
     assert np.bincount(best).max() < 0.9 * len(best), "agreeing on one action for ever would prove nothing"
-    assert np.mean(replayed["action"] == best) >= 0.97
-    assert np.abs(replayed["found"] - exact["found"][:, 0]).mean() < 0.1
+    agreement = np.mean(replayed["action"] == best)
+    print(f"{path.stem} in {runtime}: {agreement:.1%} of {len(best)} actions")
+    assert agreement >= 0.97
+    assert np.abs(replayed["found"] - exact["found"][:, 0]).mean() < 0.02 * (1 + np.abs(exact["found"]).mean())

@@ -1,0 +1,70 @@
+"""Draws the manual's pictures.
+
+python -m tools.figures offices OUT.jpg
+python -m tools.figures curves OUT.png RUN_FOLDER...
+"""
+
+import itertools
+from contextlib import closing
+from pathlib import Path
+
+import cv2
+import numpy as np
+import typer
+
+from sim_train.sim.batch import Batch
+from sim_train.sim.settings import SimSettings
+from sim_train.world.plan import floor_plan
+from sim_train.world.presets import FIRST_UNSEEN_SEED, PresetName
+
+app = typer.Typer(add_completion=False)
+
+TILE_PX = 240
+ROWS: tuple[PresetName, ...] = ("office", "people", "large")
+COLUMNS = 6
+
+
+@app.command()
+def offices(out: Path) -> None:
+    """Consecutive offices: each floor plan over the first observation's colour and nearness."""
+    rows, seeds = [], itertools.count(FIRST_UNSEEN_SEED)
+    for preset in ROWS:
+        with closing(Batch(SimSettings(preset=preset), COLUMNS, seeds)) as batch:
+            batch.step()
+            tiles = []
+            for env, (image, robot) in enumerate(zip(batch.image, batch.state.robots, strict=True)):
+                plan, pose = floor_plan(batch.scene(env), TILE_PX), np.array((robot["x"], robot["y"]))
+                nose = pose + 0.8 * np.array((np.cos(robot["yaw"]), np.sin(robot["yaw"])))
+                cv2.arrowedLine(plan.image, plan.to_pixel(*pose), plan.to_pixel(*nose), (230, 0, 200), 2, tipLength=0.4)
+                views = np.vstack((image[..., :3], image[..., (3, 3, 3)]))
+                tiles.append(np.vstack((plan.image, views.repeat(TILE_PX // 80, 0).repeat(TILE_PX // 80, 1))))
+            rows.append(np.hstack(tiles))
+    cv2.imwrite(str(out), np.vstack(rows)[..., ::-1])
+
+
+@app.command()
+def curves(out: Path, runs: list[Path]) -> None:
+    """Success during training, against frames and against minutes."""
+    from matplotlib.figure import Figure
+    from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+    figure = Figure((10, 3.6), layout="constrained")
+    by_frames, by_minutes = figure.subplots(1, 2, sharey=True)
+    for run in runs:
+        log = EventAccumulator(str(run), {"scalars": 0}).Reload()
+        # Until the first episodes have had time to run out, only the lucky ones have ended.
+        first = next(at for at, event in enumerate(log.Scalars("episodes/timeout")) if event.value)
+        success = [100 * event.value for event in log.Scalars("episodes/success")[first:]]
+        minutes = log.Scalars("minutes")[first:]
+        by_frames.plot([event.step / 1e6 for event in minutes], success, label=run.name, linewidth=1)
+        by_minutes.plot([event.value for event in minutes], success, linewidth=1)
+    by_frames.set(xlabel="million frames", ylabel="simulated success in training, %", xscale="log", ylim=(0, 100))
+    by_minutes.set(xlabel="minutes")
+    by_frames.legend()
+    for axes in (by_frames, by_minutes):
+        axes.grid(alpha=0.3)
+    figure.savefig(out, dpi=100)
+
+
+if __name__ == "__main__":
+    app()
