@@ -1,6 +1,7 @@
 """Runs a recurrent TFLite model on either runtime, with its tensors found by name."""
 
 import os
+import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -14,7 +15,9 @@ from policy.file import Arrays, TensorSpec
 if has_old_runtime():
     from tflite_runtime.interpreter import Interpreter
 else:
-    from ai_edge_litert.interpreter import Interpreter
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", FutureWarning)  # on Python 3.10 it foretells the end of its support
+        from ai_edge_litert.interpreter import Interpreter
 
 
 def next_name(state: str) -> str:

@@ -1,6 +1,5 @@
 """The daemon's parent process: it runs `control`, watches the base and camera processes, and answers its user."""
 
-import os
 import select
 import signal
 import threading
@@ -10,23 +9,19 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 
 from drivers.errors import DeviceError
-from drivers.kobuki.link import Link
 from policy.errors import InputError
 from policy.runtime import load_policy
 from robot import control, notify
 from robot.computer_battery import ComputerBattery
 from robot.modes import MOVING, Request
-from robot.processes.camera import NEXT_FRAME_S, Shrunk
-from robot.processes.child import Child
 from robot.processes.control_socket import ControlSocket, Word
+from robot.processes.devices import CAMERA_MODULE, device_children
 from robot.recorder import Recorder, Store
 from robot.reflexes import FEEDBACK_LOST_S, Report
 from robot.settings import RobotSettings
 from robot.state_folder import claim_state_folder
 from robot.status import Senses, Status, describe
 
-CAMERA_MODULE = "robot.processes.camera"
-BASE_SILENCE_S = 0.3
 POLL_S = 0.05
 
 
@@ -66,15 +61,8 @@ class Supervisor:
         self._recorder = stack.enter_context(closing(Recorder(self._store)))
         self._inhibitor = stack.enter_context(closing(notify.Inhibitor()))
         self._battery = stack.enter_context(closing(ComputerBattery()))
-        self._view = os.memfd_create("view")
-        stack.callback(os.close, self._view)
-        arguments: list[object] = [settings.camera, policy.width, policy.height, self._view]
-        self._camera = Child(camera_module, arguments, Shrunk, NEXT_FRAME_S + 1, descriptors=(self._view,))
-        self._base = Child(
-            "robot.processes.base", [settings.port], Report, BASE_SILENCE_S, lambda: _halt(settings.port)
-        )
-        stack.callback(self._camera.close)
-        stack.callback(self._base.close)
+        size = policy.width, policy.height
+        self._camera, self._base, self._view = device_children(settings, size, camera_module, stack)
         self._wait(0.0)
 
     def demand_devices(self) -> bool:
@@ -152,11 +140,3 @@ class Supervisor:
             except InputError as error:
                 return str(error)
         return describe(self._state, self._store)
-
-
-def _halt(port: str) -> None:
-    """With the base process gone, the firmware would hold its last speed for 3 s. Opening a link stops the wheels."""
-    try:
-        Link(port, reclaiming=True).close()
-    except DeviceError as error:
-        notify.log("could not send a stop", reason=str(error))

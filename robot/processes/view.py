@@ -1,5 +1,6 @@
 """The newest full-size pictures, in memory that the camera process writes and `look` or `doctor` may be lent."""
 
+import ctypes
 import os
 import struct
 import time
@@ -10,6 +11,11 @@ from drivers.xtion import Frame
 
 HEADER = struct.Struct("=dII")  # captured_s, height, width; all zero while the pictures are being replaced
 TRIES = 50
+
+
+def create() -> int:
+    """By way of libc, since conda-forge's Python, the way out for an old system, lacks `os.memfd_create`."""
+    return ctypes.CDLL(None).memfd_create(b"view", 1)  # 1 closes it on exec
 
 
 def publish(descriptor: int, frame: Frame) -> None:

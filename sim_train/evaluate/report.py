@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 
 from policy.actions import STEP_S
+from sim_train.sim.judge import FOUND_M
 from sim_train.sim.settings import SimSettings
 from sim_train.sim.state import OUTCOME_NAMES
 from sim_train.world.presets import FIRST_UNSEEN_SEED
@@ -28,7 +29,9 @@ class Result(msgspec.Struct, frozen=True):
 
     @property
     def spl(self) -> float:
-        return (self.outcome == "success") * self.shortest_m / max(self.shortest_m, self.driven_m)
+        """The shortest way to success ends where a claim is first allowed, not at the target's centre."""
+        least_m = max(self.shortest_m - FOUND_M, 1e-3)
+        return (self.outcome == "success") * least_m / max(least_m, self.driven_m)
 
 
 class Report(msgspec.Struct, frozen=True, kw_only=True):

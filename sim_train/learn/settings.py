@@ -14,6 +14,8 @@ Count = Annotated[int, Meta(ge=1, le=65536)]
 Weight = Annotated[float, Meta(ge=0, le=1000)]
 Rate = Annotated[float, Meta(gt=0, le=1)]
 
+# What the Xtion's 320x240 shrinks to by a whole factor, in multiples of the network's patches.
+CAMERA_SIZES = ((32, 24), (64, 48), (80, 60), (160, 120), (320, 240))
 # The frames and environments that a run takes unless it is told otherwise.
 DEVICE_DEFAULTS = {"cuda": (400_000_000, 4096), "cpu": (20_000_000, 256)}
 
@@ -66,5 +68,8 @@ class TrainSettings(Settings, frozen=True):
     def __post_init__(self) -> None:
         if self.envs and self.envs % self.minibatches:
             raise ValueError(f"envs ({self.envs}) must be a multiple of minibatches ({self.minibatches})")
+        if (self.sim.width, self.sim.height) not in CAMERA_SIZES:
+            sizes = ", ".join(f"{width}x{height}" for width, height in CAMERA_SIZES)
+            raise ValueError(f"the robot cannot shrink its pictures to {self.sim.width}x{self.sim.height}; use {sizes}")
         if not sum(self.mix.values()):
             raise ValueError("mix must give some preset a share above zero")

@@ -132,7 +132,7 @@ def train(asked: TrainSettings, folder: Path, device_name: str) -> bool:
         progress.device = f"{processes} x {torch.cuda.get_device_name(device) if device.type == 'cuda' else 'CPU'}"
         if rank == 0:
             stack.callback(os.close, lock_folder(folder))
-        print("Compiling the simulator, which takes a minute the first time.", file=sys.stderr)
+        print(f"Preparing {settings.envs} robots on {progress.device}.", file=sys.stderr)
         learner = Learner(network, settings, device, (settings.seed, rank, progress.frames))
         stack.callback(learner.rollout.batch.close)
         if saved:

@@ -9,9 +9,3 @@ if "/ros/" in os.environ.get("PYTHONPATH", ""):
 
     _theirs = {os.path.abspath(entry) for entry in os.environ.pop("PYTHONPATH").split(os.pathsep)}
     sys.path[:] = [entry for entry in sys.path if entry not in _theirs - {str(Path(__file__).parents[2])}]
-
-# conda-forge's Python, the way out for an old system, is built without this call, though the system's libc has it.
-if sys.platform == "linux" and not hasattr(os, "memfd_create"):
-    import ctypes
-
-    os.memfd_create = lambda name, flags=1: ctypes.CDLL(None).memfd_create(name.encode(), flags)  # 1 closes on exec

@@ -3,31 +3,35 @@
 import json
 import signal
 import sys
-import threading
 import time
 from contextlib import ExitStack, closing
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, get_args
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from policy.errors import InputError
 from tools.cli.robot import AsJson, PolicyName
+from tools.cli.world import (
+    FIRST_UNSEEN_SEED,
+    Map,
+    Preset,
+    Renderer,
+    Seed,
+    SimConfig,
+    compile_simulator,
+    read_sim_settings,
+    sim_changes,
+)
 
 if TYPE_CHECKING:
     from sim_train.sim.settings import SimSettings
 
 app = typer.Typer()
 
-FIRST_UNSEEN_SEED = 1_000_000
 FILMED_EPISODES = 5
-NOTICE_S = 2.0
 LOG_S = 5.0  # between lines of progress, where there is no terminal to redraw
 
-Seed = Annotated[int, typer.Option(min=0, max=2**31, help="The first office. None from 1,000,000 up is trained on.")]
-Preset = Annotated[str, typer.Option(help="The kind of office: office, large or people.")]
-Map = Annotated[Path | None, typer.Option("--map", help="A ROS map's YAML file, to furnish and search.")]
-Renderer = Annotated[str, typer.Option(help="What draws the camera's pictures: builtin or mujoco.")]
 OpenNI = Annotated[bool, typer.Option("--openni", help="Pass the pictures through the real OpenNI2 library.")]
 
 
@@ -37,9 +41,10 @@ def demo(
     seed: Seed = FIRST_UNSEEN_SEED,
     fast: Annotated[bool, typer.Option("--fast", help="Run in one process, faster than real time.")] = False,
     openni: OpenNI = False,
-    preset: Preset = "office",
+    preset: Preset = None,
     floor_plan: Map = None,
-    renderer: Renderer = "builtin",
+    renderer: Renderer = None,
+    config: SimConfig = None,
     policy: PolicyName = None,
     state_dir: Annotated[Path, typer.Option(help="Where the recordings and the video go.")] = Path("runs/demo"),
     as_json: AsJson = False,
@@ -57,8 +62,7 @@ def demo(
     from tools import video
     from tools.emulator.demo import VERDICTS, Result, play
 
-    world = _world(preset, floor_plan, renderer)
-    _compile(seed, world)
+    world = _world(config, sim_changes(preset, floor_plan, renderer))
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, signal.default_int_handler)  # so that it tidies up
     results: list[Result] = []
@@ -105,9 +109,10 @@ def demo(
 def emulate(
     seed: Seed = FIRST_UNSEEN_SEED,
     openni: OpenNI = False,
-    preset: Preset = "office",
+    preset: Preset = None,
     floor_plan: Map = None,
-    renderer: Renderer = "builtin",
+    renderer: Renderer = None,
+    config: SimConfig = None,
     as_json: AsJson = False,
 ) -> None:
     """Run the emulated robot alone until Ctrl-C, and print the command that attaches a daemon to it."""
@@ -119,8 +124,7 @@ def emulate(
     from tools.emulator.real_time import Emulator
     from tools.emulator.turtlebot import TurtleBot
 
-    world = _world(preset, floor_plan, renderer)
-    _compile(seed, world)
+    world = _world(config, sim_changes(preset, floor_plan, renderer))
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: sys.exit())
     with ExitStack() as stack:
@@ -142,31 +146,9 @@ def emulate(
         emulator.run(float("inf"))
 
 
-def _compile(seed: int, world: "SimSettings") -> None:
-    """numba's compiler swallows or garbles a KeyboardInterrupt. Nothing needs tidying yet, so Ctrl-C simply kills."""
-    from sim_train.sim.site import Site
-
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
-    notice = threading.Timer(NOTICE_S, typer.echo, ["compiling the simulator; later runs skip this"], {"err": True})
-    notice.start()
-    try:
-        with closing(Site(seed, world)) as site:
-            site.photograph(site.start, 0.0)
-            site.contact(*site.start[:2])
-            site.walk(0.0, *site.start[:2])
-    finally:
-        notice.cancel()
-
-
-def _world(preset: str, floor_plan: Path | None, renderer: str) -> "SimSettings":
-    import msgspec
-
-    from sim_train.sim.settings import RendererName, SimSettings
-    from sim_train.world.presets import PresetName
-
-    # `limited` is left out: there touching the target is success, and the daemon takes any touch for a collision.
-    presets = [name for name in get_args(PresetName) if name != "limited"]
-    for option, given, choices in (("preset", preset, presets), ("renderer", renderer, get_args(RendererName))):
-        if given not in choices:
-            raise InputError(f"--{option} {given}: the emulator has {', '.join(choices)}")
-    return msgspec.convert({"preset": preset, "map": floor_plan and str(floor_plan), "renderer": renderer}, SimSettings)
+def _world(config: Path | None, changes: dict) -> "SimSettings":
+    world = read_sim_settings(config, changes)
+    if world.preset == "limited" and not world.map:
+        raise InputError("in `limited` touching the target is success, but the daemon takes any touch for a collision")
+    compile_simulator(world)
+    return world

@@ -17,7 +17,9 @@ app = typer.Typer()
 
 STATE_DIR = default_state_dir()
 
-StateDir = Annotated[Path, typer.Option(help="The daemon's folder, for recordings and the control socket.")]
+StateDir = Annotated[
+    Path, typer.Option(readable=False, help="The daemon's folder, for recordings and the control socket.")
+]
 Config = Annotated[Path | None, typer.Option(help="A TOML settings file; by default the service's, if installed.")]
 Camera = Annotated[str | None, typer.Option(metavar="URI_OR_ONI", help="An OpenNI URI or an .oni file.")]
 PolicyName = Annotated[str | None, typer.Option("--policy", help="A policy file or a shipped policy.")]
@@ -40,7 +42,7 @@ def run(
     from tools.emulator.camera import SCHEME
 
     def read() -> "RobotSettings":
-        return _settings(config, port=port, camera=camera, policy=policy)
+        return robot_settings(config, port=port, camera=camera, policy=policy)
 
     settings = read()
     wait = wait or settings.wait_for_devices or notify.under_systemd()
@@ -87,7 +89,7 @@ def look(
 
     if (depth and not rgb) or (rgb and camera):
         raise InputError("give either --rgb with its --depth, or --camera")
-    settings = _settings(config, camera=camera, policy=policy)
+    settings = robot_settings(config, camera=camera, policy=policy)
     loaded = load_policy(settings.policy)
     if rgb:
         pair = looking.saved_pair(loaded, rgb, depth)
@@ -104,7 +106,7 @@ def look(
     _show(report, as_json)
 
 
-def _settings(config: Path | None, **options: str | None) -> "RobotSettings":
+def robot_settings(config: Path | None, **options: str | None) -> "RobotSettings":
     import msgspec
 
     from policy.settings_file import read_settings

@@ -9,7 +9,7 @@ import typer
 
 from policy.errors import InputError
 from robot.state_folder import default_settings_file
-from tools.cli.robot import STATE_DIR, AsJson, Camera, Config, PolicyName, _settings
+from tools.cli.robot import STATE_DIR, AsJson, Camera, Config, PolicyName, robot_settings
 
 app = typer.Typer()
 
@@ -40,7 +40,7 @@ def doctor(
         return given if given is not None else sys.stdin.isatty() and typer.confirm(question, err=True)
 
     config = config or default_settings_file()
-    settings = _settings(config, port=port, camera=camera, policy=policy)
+    settings = robot_settings(config, port=port, camera=camera, policy=policy)
     if save and not config:
         raise InputError("--save needs a settings file; give --config FILE, or run install-service first")
     findings = []

@@ -2,12 +2,13 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import typer
 
-from tools.cli.demo import Map
+from policy.errors import InputError
 from tools.cli.robot import AsJson
+from tools.cli.world import Map, Renderer, compile_simulator, sim_changes
 
 app = typer.Typer()
 
@@ -22,7 +23,7 @@ def train_command(
     frames: Annotated[int | None, typer.Option(help="In all. The default depends on the device.")] = None,
     seed: Annotated[int | None, typer.Option(help="For the weights and the order of the offices.")] = None,
     device: Annotated[Literal["auto", "cpu", "cuda"], typer.Option(help="auto takes CUDA if there is one.")] = "auto",
-    renderer: Annotated[str | None, typer.Option(help="builtin (the default) or mujoco.")] = None,
+    renderer: Renderer = None,
     floor_plan: Map = None,
     init: Annotated[str | None, typer.Option(help="Start from this policy file or shipped policy.")] = None,
     as_json: AsJson = False,
@@ -41,13 +42,12 @@ def train_command(
     from sim_train.overrides import overridden
     from sim_train.world.presets import FIRST_UNSEEN_SEED
 
-    def given(**options: Any) -> dict[str, Any]:
-        return {key: value for key, value in options.items() if value is not None}
-
     resumed = config is None and (out / checkpoint.NAME).exists()
     settings = checkpoint.load_checkpoint(out).progress.settings if resumed else read_settings(config, TrainSettings)
-    sim = given(renderer=renderer, map=floor_plan and str(floor_plan.resolve()))
-    if not train(overridden(settings, given(frames=frames, seed=seed, init=init, sim=sim)), out, device):
+    options = {"frames": frames, "seed": seed, "init": init, "sim": sim_changes(None, floor_plan, renderer)}
+    settings = overridden(settings, {key: value for key, value in options.items() if value is not None})
+    compile_simulator(settings.sim)
+    if not train(settings, out, device):
         return
     trained = checkpoint.load_checkpoint(out)
     export_checkpoint(trained, out / POLICY_NAME)
@@ -68,5 +68,7 @@ def export_command(
     from sim_train.learn.publish import export_checkpoint
 
     trained, out = load_checkpoint(run), out or (run if run.is_dir() else run.parent) / POLICY_NAME
+    if out.is_dir() or out.suffix != ".tflite":
+        raise InputError(f"--out {out}: name a file that ends in .tflite")
     export_checkpoint(trained, out)
     print(f"Wrote {out}, trained for {trained.progress.frames:,} frames.")

@@ -1,6 +1,5 @@
 """Base and camera as doctor reaches them: through a running daemon, or through the daemon's own child processes."""
 
-import os
 import select
 import time
 from collections.abc import Callable
@@ -12,9 +11,8 @@ from drivers.errors import DeviceError
 from drivers.kobuki.feedback import Feedback, decode
 from policy.observation import HEIGHT, WIDTH, shrink
 from robot.control import Frame
-from robot.processes.camera import NEXT_FRAME_S, Shrunk
-from robot.processes.child import Child
-from robot.processes.supervisor import BASE_SILENCE_S, CAMERA_MODULE, POLL_S, _halt
+from robot.processes.devices import CAMERA_MODULE, device_children
+from robot.processes.supervisor import POLL_S
 from robot.reflexes import Command, Report
 from robot.settings import RobotSettings
 from robot.snapshot import take_snapshot
@@ -54,16 +52,8 @@ class Devices:
     """A camera that hangs or crashes is only a finding, and the wheels stop if doctor itself does."""
 
     def __init__(self, settings: RobotSettings, stack: ExitStack) -> None:
-        view = os.memfd_create("view")
-        stack.callback(os.close, view)
         module = "tools.emulator.camera" if (settings.camera or "").startswith(SCHEME) else CAMERA_MODULE
-        arguments: list[object] = [settings.camera, WIDTH, HEIGHT, view]
-        self._camera = Child(module, arguments, Shrunk, NEXT_FRAME_S + 1, descriptors=(view,))
-        self._base = Child(
-            "robot.processes.base", [settings.port], Report, BASE_SILENCE_S, lambda: _halt(settings.port)
-        )
-        stack.callback(self._camera.close)
-        stack.callback(self._base.close)
+        self._camera, self._base, _ = device_children(settings, (WIDTH, HEIGHT), module, stack)
 
     def sense(self) -> Sensed:
         self._catch_up()

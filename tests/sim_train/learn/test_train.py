@@ -108,6 +108,7 @@ def test_a_killed_run_resumes_and_ends_with_an_evaluated_policy_that_remembers_i
     origin = load_policy(tmp_path / "run/policy.tflite").manifest.origin
     assert (origin["frames"], origin["settings"]["sim"]["rewards"]["found"]) == (256 * 60, 7)
 
+    assert "ends in .tflite" in run("export", tmp_path / "run", "--out", tmp_path / "run" / cp.NAME).stderr
     assert run("export", tmp_path / "run", "--out", tmp_path / "again.tflite").returncode == 0
     assert load_policy(tmp_path / "again.tflite").sha256 == load_policy(tmp_path / "run/policy.tflite").sha256
     assert json.loads(run("eval", tmp_path / "run" / cp.NAME, "--episodes", "1", "--json").stdout)["episodes"] == 1
@@ -137,14 +138,16 @@ def test_two_processes_learn_and_keep_equal_weights(tmp_path):
     [
         ("[sim.rewards]\nfund = 1", "fund"),
         ("envs = 30", "multiple of minibatches"),
-        ("[sim]\nwidth = 640\nheight = 480\n[network]\nembedding = 2048", "would export to"),
+        ("[sim]\nwidth = 320\nheight = 240\n[network]\nembedding = 2048", "would export to"),
+        ("[sim]\nwidth = 128\nheight = 96", "cannot shrink"),
         ("init = 'default'\n[network]\nmemory = 8", "sizes differ"),
     ],
 )
 def test_a_bad_recipe_is_refused_in_one_line_before_training(tmp_path, text, cause):
     done = run(*arguments(tmp_path, text, 1000))
-    assert (done.returncode, done.stderr.count("\n")) == (1, 1)
-    assert cause in done.stderr
+    lines = [line for line in done.stderr.splitlines() if not line.startswith("compiling")]
+    assert (done.returncode, len(lines)) == (1, 1)
+    assert cause in lines[0]
     assert not (tmp_path / "run").exists()
 
 

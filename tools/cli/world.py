@@ -1,0 +1,63 @@
+"""What the commands that use the simulator share: its options, and its first compilation."""
+
+import signal
+import threading
+from contextlib import closing
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, get_args
+
+import typer
+
+from policy.errors import InputError
+
+if TYPE_CHECKING:
+    from sim_train.sim.settings import SimSettings
+
+FIRST_UNSEEN_SEED = 1_000_000
+NOTICE_S = 2.0
+
+Seed = Annotated[int, typer.Option(min=0, max=2**31, help="The first office. None from 1,000,000 up is trained on.")]
+Preset = Annotated[str | None, typer.Option(help="The kind of office: office (the default), large, people or limited.")]
+Map = Annotated[Path | None, typer.Option("--map", help="A ROS map's YAML file, to furnish and search.")]
+Renderer = Annotated[str | None, typer.Option(help="What draws the pictures: builtin (the default) or mujoco.")]
+SimConfig = Annotated[Path | None, typer.Option("--config", help="Simulator settings in TOML. Options override them.")]
+
+
+def sim_changes(preset: str | None, floor_plan: Path | None, renderer: str | None) -> dict[str, Any]:
+    """The keys of `SimSettings` that the options set."""
+    from sim_train.sim.settings import RendererName
+    from sim_train.world.presets import PresetName
+
+    if preset and floor_plan:
+        raise InputError("--map takes the place of --preset; give only one")
+    changes: dict[str, Any] = {"map": floor_plan and str(floor_plan.absolute())} if preset or floor_plan else {}
+    for option, given, choices in (("preset", preset, PresetName), ("renderer", renderer, RendererName)):
+        if given is not None:
+            if given not in get_args(choices):
+                raise InputError(f"--{option} {given}: choose from {', '.join(get_args(choices))}")
+            changes[option] = given
+    return changes
+
+
+def read_sim_settings(config: Path | None, changes: dict[str, Any]) -> "SimSettings":
+    from policy.settings_file import read_settings
+    from sim_train.overrides import overridden
+    from sim_train.sim.settings import SimSettings
+
+    return overridden(read_settings(config, SimSettings), changes)
+
+
+def compile_simulator(settings: "SimSettings") -> None:
+    """numba's compiler swallows or garbles a KeyboardInterrupt. Nothing needs tidying yet, so Ctrl-C simply kills."""
+    from sim_train.sim.site import Site
+
+    usual = signal.signal(signal.SIGINT, signal.SIG_DFL)
+    notice = threading.Timer(NOTICE_S, typer.echo, ["compiling the simulator; later runs skip this"], {"err": True})
+    notice.start()
+    try:
+        with closing(Site(0, settings)) as site:
+            site.contact(*site.start[:2])
+            site.walk(0.0, *site.start[:2])
+    finally:
+        notice.cancel()
+        signal.signal(signal.SIGINT, usual)
