@@ -48,9 +48,11 @@ class Encoder(nn.Module):
 
     def forward(self, image: Tensor) -> Tensor:
         batch, height, width, _ = image.shape
-        # Patches are gathered and centred four bytes at a time: flipping a byte's top bit subtracts 128.
-        words = image[..., : self.planes].reshape(batch, height // PATCH, PATCH, width // PATCH, -1).view(torch.int32)
-        tiles = (words.transpose(2, 3).flatten(3) ^ TOP_BITS).view(torch.int8)
+        rows = image[..., : self.planes].reshape(batch, height // PATCH, PATCH, width // PATCH, -1)
+        if torch.jit.is_tracing():  # ONNX cannot view bytes as words
+            tiles = rows.transpose(2, 3).flatten(3).float() - 128
+        else:  # gathered and centred four bytes at a time: flipping a byte's top bit subtracts 128
+            tiles = (rows.view(torch.int32).transpose(2, 3).flatten(3) ^ TOP_BITS).view(torch.int8)
         device = image.device.type
         dtype = torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else torch.float32
         x = functional.linear(tiles.to(dtype), self.patches.weight * PIXEL_SCALE, self.patches.bias).relu_()
