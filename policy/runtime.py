@@ -61,7 +61,7 @@ class Policy:
         self._interpreter.invoke()
         q, found_logit, next_memory = get(self._q), get(self._found).item(), tuple(map(get, self._next_state))
         # Quantizing turns NaN into a number, so finite Q-values say nothing of the motion or the state.
-        numbers = np.concatenate((q, motion, *memory, *next_memory), axis=None)
+        numbers = np.concatenate((q, motion, *memory, *next_memory), 1)[0]
         if not math.isfinite(found_logit + float(numbers.dot(numbers))):
             raise InputError(f"policy {self.name}: its motion input, outputs or state are not finite")
         action = int(q.argmax())
