@@ -17,7 +17,7 @@ Rate = Annotated[float, Meta(gt=0, le=1)]
 # What the Xtion's 320x240 shrinks to by a whole factor, in multiples of the network's patches.
 CAMERA_SIZES = ((32, 24), (64, 48), (80, 60), (160, 120), (320, 240))
 # The frames and environments that a run takes unless it is told otherwise.
-DEVICE_DEFAULTS = {"cuda": (400_000_000, 4096), "cpu": (20_000_000, 256)}
+DEVICE_DEFAULTS = {"cuda": (400_000_000, 4096), "cpu": (10_000_000, 512)}
 
 
 class PpoSettings(Settings, frozen=True):

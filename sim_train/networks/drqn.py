@@ -13,6 +13,7 @@ from sim_train.networks.settings import NetworkSettings
 PATCH = 4  # the first convolution's kernel and stride
 PIXEL_SCALE = 1 / 128
 TOP_BITS = 0x80808080 - 2**32
+CPU_CHUNK = 128  # pictures whose activations stay in the cache
 ADVANTAGE_SCALE = 0.05  # one output serves as the actor's logits and, scaled by this, as the advantages of Q
 
 Memory = tuple[Tensor, Tensor]  # the LSTM's h and c, each float32 (batch, memory)
@@ -47,6 +48,8 @@ class Encoder(nn.Module):
         self.size = third * -(-(height // PATCH) // 4) * -(-(width // PATCH) // 4)
 
     def forward(self, image: Tensor) -> Tensor:
+        if not image.is_cuda and len(image) > CPU_CHUNK:
+            return torch.cat([self.forward(chunk) for chunk in image.split(CPU_CHUNK)])
         batch, height, width, _ = image.shape
         rows = image[..., : self.planes].reshape(batch, height // PATCH, PATCH, width // PATCH, -1)
         if torch.jit.is_tracing():  # ONNX cannot view bytes as words
@@ -55,8 +58,8 @@ class Encoder(nn.Module):
             tiles = (rows.view(torch.int32).transpose(2, 3).flatten(3) ^ TOP_BITS).view(torch.int8)
         device = image.device.type
         dtype = torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else torch.float32
-        x = functional.linear(tiles.to(dtype), self.patches.weight * PIXEL_SCALE, self.patches.bias).relu_()
-        x = self.second(x.permute(0, 3, 1, 2)).relu_()
+        x = functional.linear(tiles.flatten(0, 2).to(dtype), self.patches.weight * PIXEL_SCALE, self.patches.bias).relu_()
+        x = self.second(x.unflatten(0, tiles.shape[:3]).permute(0, 3, 1, 2)).relu_()
         return self.third(x).relu_().permute(0, 2, 3, 1).flatten(1)
 
 
