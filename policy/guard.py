@@ -95,7 +95,7 @@ class Guard:
         distance_m = body.RADIUS_M + rules.CELL_M / 2
         i = rules.index(pose[0] + distance_m * np.cos(angles)).astype(np.int64)
         j = rules.index(pose[1] + distance_m * np.sin(angles)).astype(np.int64)
-        self.cells[i & MASK, j & MASK] = rules.OCCUPIED
+        self.cells[i & MASK, j & MASK] = rules.OCCUPIED + 1  # too low to be seen through, and not a drop
 
     def _room_m(self, x: float, y: float, courses: tuple[float, ...]) -> float:
         known_m = rules.known_half_width(math.dist(self._start or (x, y), (x, y)))

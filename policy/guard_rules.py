@@ -32,11 +32,12 @@ THROUGH_M = 0.05  # a reading this far past a mark is of something else. The flo
 THROUGH_OFFSETS_M = (-0.06, -0.04, -0.02, 0.0, 0.02, 0.04, 0.06)  # a cell and its drift, finer than a chair leg
 
 KEEP_OFF_M = RADIUS_M + 0.045
+DROP_MARGIN_M = 0.05  # more, since a drop's corner is too shallow to see
 VIEW_HALF_WIDTH_M = 0.12  # what the camera can see of the lane at the bumper
 DEAD_TIME_S = 0.25  # for how long the previous command may still act
 COMMIT_S = STEP_S + 0.15  # for how long this one acts, with the base's lag
 MIN_SPEED_MPS = 0.06
-LOOK_M = KEEP_OFF_M + 0.22
+LOOK_M = KEEP_OFF_M + DROP_MARGIN_M + 0.2
 TRAIL_M = 0.3
 TRAIL_SLACK_M = 0.04
 
@@ -58,10 +59,10 @@ def sight(depth_m: Values, ahead: Values, up: Values, camera_m: Values, robot_m:
     slack_m = FLOOR_SLACK_M + FLOOR_SLACK_PER_M * forward_m
     valid = depth_m > np.float32(0)
     solid = valid & (height_m > slack_m) & (height_m < robot_m + slack_m)
-    drop = height_m + slack_m < -slack_m
+    drop = height_m < -slack_m
     edge_m = camera_m * ahead / (abs(up) + np.float32(1e-6))
     obstacle_m = solid * forward_m + drop * edge_m + (solid == drop) * NOTHING_M
-    clear_m = ((up < STEEP * ahead) & (height_m + slack_m >= -slack_m)) * forward_m
+    clear_m = ((up < STEEP * ahead) & (height_m >= -slack_m)) * forward_m
     return obstacle_m, height_m, clear_m
 
 
@@ -148,9 +149,10 @@ def room(cell: Values, forward_m: Values, left_m: Values, known_m: float) -> Val
     """How far the robot may go straight on before it comes too near this cell."""
     outside = forward_m * forward_m + left_m * left_m > (RADIUS_M + 0.013) ** 2
     unknown = (cell == UNKNOWN) & (abs(left_m) < known_m) & outside
-    occupied = (cell >= OCCUPIED) & (abs(left_m) < KEEP_OFF_M)
+    keep_off_m = KEEP_OFF_M + (cell == OCCUPIED) * DROP_MARGIN_M
+    occupied = (cell >= OCCUPIED) & (abs(left_m) < keep_off_m)
     blocks = (unknown | occupied) & (forward_m > CELL_M)
-    return NOTHING_M + blocks * (forward_m - abs(KEEP_OFF_M**2 - left_m * left_m) ** 0.5 - NOTHING_M)
+    return NOTHING_M + blocks * (forward_m - abs(keep_off_m * keep_off_m - left_m * left_m) ** 0.5 - NOTHING_M)
 
 
 def courses(yaw: float, v_mps: float, w_radps: float, last_w_radps: float) -> tuple[float, float]:

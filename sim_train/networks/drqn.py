@@ -58,7 +58,9 @@ class Encoder(nn.Module):
             tiles = (rows.view(torch.int32).transpose(2, 3).flatten(3) ^ TOP_BITS).view(torch.int8)
         device = image.device.type
         dtype = torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else torch.float32
-        x = functional.linear(tiles.flatten(0, 2).to(dtype), self.patches.weight * PIXEL_SCALE, self.patches.bias).relu_()
+        x = functional.linear(
+            tiles.flatten(0, 2).to(dtype), self.patches.weight * PIXEL_SCALE, self.patches.bias
+        ).relu_()
         x = self.second(x.unflatten(0, tiles.shape[:3]).permute(0, 3, 1, 2)).relu_()
         return self.third(x).relu_().permute(0, 2, 3, 1).flatten(1)
 

@@ -101,6 +101,6 @@ def limit_speed(robot: Record, cells: np.ndarray, v_mps: float, w_radps: float) 
             if cell != rules.FREE:
                 for cos, sin in directions:
                     forward_m, left_m = rules.seen_from(rules.centre(i), rules.centre(j), x, y, cos, sin)
-                    if forward_m > 0 and abs(left_m) < rules.KEEP_OFF_M:  # spares most cells a square root
+                    if forward_m > 0 and abs(left_m) < rules.KEEP_OFF_M + rules.DROP_MARGIN_M:  # spares a square root
                         room_m = min(room_m, rules.room(cell, forward_m, left_m, known_m))
     return rules.safe_speed(v_mps, robot["command_v"], room_m)

@@ -7,6 +7,10 @@ import pytest
 
 from policy.guard import Guard, GuardSettings
 from policy.observation import shrink
+from sim_train.evaluate.agents import policy_agent
+from sim_train.evaluate.runner import evaluate
+from sim_train.sim.settings import SimSettings
+from sim_train.world.presets import WorldSettings
 from tools.bench import guard as trials
 
 SETTINGS = GuardSettings()
@@ -77,3 +81,9 @@ def test_the_guard_drives_on_over_the_glossy_holed_floors_of_real_frames(referen
         small = shrink(np.zeros((480, 640, 3), np.uint8), depth_mm)[1]
         guard = Guard(GuardSettings(float(row["est_height_m"]), float(row["est_pitch_down_deg"])), 80, 60)
         assert drive(guard, 0.0, 6, lambda _, small=small: small) == pytest.approx(0.45), row["depth"]
+
+
+def test_the_shipped_policy_does_not_clip_the_corners_of_steps():
+    settings = SimSettings(world=WorldSettings(step_share=1))
+    seeds = (500475, 500706, 500877, 500909, 501077)  # each passes close by one
+    assert [evaluate(policy_agent("default"), settings, seed, 1).collision for seed in seeds].count(1) <= 1
