@@ -7,10 +7,6 @@ import pytest
 
 from policy.guard import Guard, GuardSettings
 from policy.observation import shrink
-from sim_train.evaluate.agents import policy_agent
-from sim_train.evaluate.runner import evaluate
-from sim_train.sim.settings import SimSettings
-from sim_train.world.presets import WorldSettings
 from tools.bench import guard as trials
 
 SETTINGS = GuardSettings()
@@ -57,7 +53,7 @@ def test_reversing_only_retraces_the_path_just_driven():
 
 @pytest.mark.parametrize("driver", [trials.drive_on, trials.drive_at_random])
 def test_the_guard_prevents_collisions_in_offices(driver):
-    bare, guarded = trials.trial(driver, 200, False), trials.trial(driver, 200, True)
+    bare, guarded = trials.trial(driver, 500, False), trials.trial(driver, 500, True)
     assert guarded["collided"] <= 0.05 * bare["collided"]
     assert guarded["driven_m"] > 8
 
@@ -83,7 +79,10 @@ def test_the_guard_drives_on_over_the_glossy_holed_floors_of_real_frames(referen
         assert drive(guard, 0.0, 6, lambda _, small=small: small) == pytest.approx(0.45), row["depth"]
 
 
-def test_the_shipped_policy_does_not_clip_the_corners_of_steps():
-    settings = SimSettings(world=WorldSettings(step_share=1))
-    seeds = (500475, 500706, 500877, 500909, 501077)  # each passes close by one
-    assert [evaluate(policy_agent("default"), settings, seed, 1).collision for seed in seeds].count(1) <= 1
+def test_the_shallow_rim_of_a_drop_is_an_obstacle_with_extra_room():
+    def rim_at_two_metres(x):
+        depth_mm = view().astype(float)
+        depth_mm[depth_mm > 1000 * (2 - x + 0.087)] *= 1.2  # 6 cm below the floor
+        return np.where(depth_mm < 5000, depth_mm, 0).astype(np.uint16)
+
+    assert 0.24 < 2 - drive(Guard(SETTINGS, 80, 60), 0.0, 100, rim_at_two_metres) < 0.4

@@ -5,12 +5,12 @@ A contestant plays rounds, and yields the frames in each. A round is a reset, th
 
 import json
 import os
-import resource
 import statistics
 import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -146,7 +146,8 @@ def peak_megabytes(envs: int, steps: int) -> float:
     with closing(_batch(envs)) as robots:
         for _ in range(steps):
             robots.step()
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e6
+    # Not getrusage, whose peak includes that of the process which started this one.
+    return int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]) * 1024 / 1e6
 
 
 if __name__ == "__main__":
