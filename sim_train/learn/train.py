@@ -23,6 +23,7 @@ from sim_train.learn.learner import Learner
 from sim_train.learn.settings import DEVICE_DEFAULTS, TrainSettings
 from sim_train.networks.drqn import Drqn
 from sim_train.networks.export import check_exportable, load_network
+from sim_train.overrides import overridden
 
 RECENT_ITERATIONS = 20  # over which the logged shares of outcomes are taken
 PLAIN_LOG_S = 20  # between lines of progress where there is no terminal
@@ -60,11 +61,7 @@ def starting_network(settings: TrainSettings) -> Drqn:
 
 
 def with_defaults(settings: TrainSettings, frames: int | None, envs: int | None) -> TrainSettings:
-    try:
-        filled = msgspec.to_builtins(settings) | {"frames": settings.frames or frames, "envs": settings.envs or envs}
-        return msgspec.convert(filled, TrainSettings)
-    except msgspec.ValidationError as error:
-        raise InputError(str(error)) from error
+    return overridden(settings, {"frames": settings.frames or frames, "envs": settings.envs or envs})
 
 
 def check_same_run(asked: TrainSettings, saved: TrainSettings, folder: Path) -> None:

@@ -6,9 +6,9 @@ from typing import Annotated, Literal
 
 import typer
 
-app = typer.Typer(help="Measure speed beside peers (needs the bench extra), stops and endurance.", no_args_is_help=True)
+from tools.cli.robot import AsJson
 
-AsJson = Annotated[bool, typer.Option("--json", help="Print only JSON.")]
+app = typer.Typer(help="Measure speed beside peers (needs the bench extra), stops and endurance.", no_args_is_help=True)
 
 
 @app.command("policy")
