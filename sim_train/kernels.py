@@ -31,6 +31,7 @@ SIM_SOURCES = (
     "sim_train/render/builtin/*.py",
     "sim_train/render/interface.py",
 )
+HOST_FILES = ("batch.py", "settings.py", "site.py")  # they call kernels, and no kernel uses them
 # Fast arithmetic, short of assuming that no value is infinite. Without `_nrt`, passing an array costs no atomics.
 PORTABLE_OPTIONS = {"fastmath": {"contract", "arcp", "reassoc", "nsz", "afn"}, "error_model": "numpy", "_nrt": False}
 
@@ -59,7 +60,8 @@ def jitable(function: Function) -> Function:
 @functools.cache
 def cache_folder(sources: tuple[str, ...]) -> Path:
     """Numba misses an edit outside a kernel's own file, so the folder is named by all that the kernel uses."""
-    digest = hashlib.sha256(b"".join(path.read_bytes() for part in sources for path in sorted(ROOT.glob(part))))
+    paths = [path for part in sources for path in sorted(ROOT.glob(part)) if path.name not in HOST_FILES]
+    digest = hashlib.sha256(b"".join(path.read_bytes() for path in paths))
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "turtleseek" / digest.hexdigest()[:16]
 
 
