@@ -27,6 +27,7 @@ class Beginning(NamedTuple):
     policy_name: str
     policy_sha256: str
     guard: GuardSettings
+    trial: str = ""  # the name of the experiment that it is part of; such an episode never feeds training
 
 
 class Step(NamedTuple):

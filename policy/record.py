@@ -40,6 +40,7 @@ class RecordWriter:
             "policy_name": beginning.policy_name,
             "policy_sha256": beginning.policy_sha256,
             "guard": msgspec.json.encode(beginning.guard).decode(),
+            "trial": beginning.trial,
         }
         self._writer.add_metadata("turtleseek.beginning", about)
 
@@ -152,7 +153,7 @@ def _episode(about: dict[str, str], parts: Iterator[tuple[str, int, Any]]) -> Ep
         ending = Ending(events.pop().time_s, outcome)
     else:
         ending = Ending(steps[-1].time_s if steps else began_s, Outcome.CUT)
-    beginning = Beginning(began_s, about["policy_name"], about["policy_sha256"], guard)
+    beginning = Beginning(began_s, about["policy_name"], about["policy_sha256"], guard, about.get("trial", ""))
     return Episode(started_ns, beginning, steps, events, ending)
 
 
