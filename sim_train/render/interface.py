@@ -18,6 +18,7 @@ class Views(NamedTuple):
     slots: np.ndarray  # (n,): which scene. A slot holds a new office when its `info["seed"]` changes
     cameras: np.ndarray  # (n,)
     movers: np.ndarray  # (n, MAX_PEOPLE * PERSON_BOXES) boxes, of which `info["people"] * PERSON_BOXES` are in use
+    textures: np.ndarray  # the bank that materials index, as `texture_weights` gives it
 
 
 class Renderer(Protocol):

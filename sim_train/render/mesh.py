@@ -10,7 +10,6 @@ import numpy as np
 from sim_train.kernels import Record
 from sim_train.world import scene as sc
 from sim_train.world.palette import CEILING, FLOOR
-from sim_train.world.textures import texture_weights
 
 MARGIN_M = 0.5  # of floor and ceiling, beyond the outermost box
 SQUARE = np.array(((-1, -1), (1, -1), (1, 1), (-1, 1)))
@@ -46,8 +45,8 @@ class Mesh(NamedTuple):
     finishes: dict[int, Finish]  # by material
 
 
-def build_mesh(scene: sc.Scenes, movers: np.ndarray) -> Mesh:
-    """`scene` is one office, from `scene_at`; `movers` is its row of `Views.movers`, in any pose."""
+def build_mesh(scene: sc.Scenes, movers: np.ndarray, textures: np.ndarray) -> Mesh:
+    """`scene` is one office, `movers` its row of `Views.movers` in any pose, and `textures` is `Views.textures`."""
     info = scene.info[0]
     boxes = scene.boxes[: info["boxes"]]
     standing, pits = boxes[boxes["shape"] != sc.PIT], boxes[boxes["shape"] == sc.PIT]
@@ -57,7 +56,8 @@ def build_mesh(scene: sc.Scenes, movers: np.ndarray) -> Mesh:
     limbs = movers[: info["people"] * sc.PERSON_BOXES].copy()
     limbs["x"], limbs["y"], limbs["cos"], limbs["sin"] = 0, 0, 1, 0
     moving = [_part(limb["material"][0], *_solids(scene, limb)[1:]) for limb in limbs[:, None]]
-    return Mesh(parts, moving, {part.material: _finish(scene.materials[part.material]) for part in parts + moving})
+    finishes = {part.material: _finish(scene.materials[part.material], textures) for part in parts + moving}
+    return Mesh(parts, moving, finishes)
 
 
 Faces = tuple[np.ndarray, np.ndarray, np.ndarray]  # materials (n,), corners (n, 4, 3) and uv (n, 4, 2)
@@ -68,9 +68,9 @@ def _part(material: int, corners: np.ndarray, uv: np.ndarray) -> Part:
     return Part(int(material), corners.reshape(-1, 3).astype("f4"), uv.reshape(-1, 2).astype("f4"), triangles)
 
 
-def _finish(material: Record) -> Finish:
+def _finish(material: Record, textures: np.ndarray) -> Finish:
     colours = material["colours"][:, None] >> np.array((0, 8, 16)) & 255
-    pixels = texture_weights()[material["texture"], 0, ..., :3].swapaxes(0, 1) @ (colours / 255)
+    pixels = textures[material["texture"], 0, ..., :3].swapaxes(0, 1) @ (colours / 255)
     opacity = sc.GLASS_OPACITY if material["surface"] == sc.GLASS else 1.0
     return Finish(np.ascontiguousarray(pixels, np.uint8), opacity, bool(material["glows"]))
 

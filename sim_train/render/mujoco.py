@@ -65,8 +65,8 @@ def compile_model(mesh: Mesh, info: Record, size: tuple[int, int]) -> mujoco.MjM
 class Office:
     """One slot's office, loaded into OpenGL."""
 
-    def __init__(self, scene: sc.Scenes, movers: np.ndarray, size: tuple[int, int]) -> None:
-        mesh, info = build_mesh(scene, movers), scene.info[0]
+    def __init__(self, scene: sc.Scenes, movers: np.ndarray, textures: np.ndarray, size: tuple[int, int]) -> None:
+        mesh, info = build_mesh(scene, movers, textures), scene.info[0]
         model = compile_model(mesh, info, size)
         data = mujoco.MjData(model)
         mujoco.mj_forward(model, data)
@@ -160,7 +160,7 @@ class MujocoRenderer:
         if slot in self._offices and self._offices[slot].seed != views.scenes.info[slot]["seed"]:
             self._offices.pop(slot).context.free()
         if slot not in self._offices:
-            self._offices[slot] = Office(sc.scene_at(views.scenes, slot), views.movers[env], self._size)
+            self._offices[slot] = Office(sc.scene_at(views.scenes, slot), views.movers[env], views.textures, self._size)
         return self._offices[slot]
 
     def _render(

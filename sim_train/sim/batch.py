@@ -16,6 +16,7 @@ from sim_train.render.interface import Renderer
 from sim_train.sim import cpu
 from sim_train.sim import state as st
 from sim_train.sim.settings import SimSettings
+from sim_train.world.decor import decorated
 from sim_train.world.generate import MAX_SEED, Generator, Offices
 from sim_train.world.scene import Scenes, allocate_scenes, scene_at
 
@@ -66,9 +67,10 @@ class Batch:
         generator: Generator | None = None,
     ) -> None:
         self.settings, self.envs, self.seeds = settings, envs, seeds or itertools.count()
-        self._generator, self._renderer = generator or generator_of(settings), renderer_of(settings)
+        self._generator, textures = decorated(generator or generator_of(settings), settings.decor)
+        self._renderer, rules = renderer_of(settings), rules_of(settings, practice)
         scenes = allocate_scenes(envs, self._generator.boxes, self._generator.cells)
-        self.state = st.allocate_state(scenes, rules_of(settings, practice), envs, settings.width, settings.height)
+        self.state = st.allocate_state(scenes, textures, rules, envs, settings.width, settings.height)
         self.signals = self.state.signals
         self.image = self.signals.image.view(np.uint8).reshape(envs, settings.height, settings.width, 4)
         shape = envs, settings.height, settings.width

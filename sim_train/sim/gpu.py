@@ -19,6 +19,7 @@ from sim_train.sim import stages
 from sim_train.sim import state as st
 from sim_train.sim.batch import generator_of, rules_of
 from sim_train.sim.settings import SimSettings
+from sim_train.world.decor import decorated
 from sim_train.world.generate import Generator
 from sim_train.world.scene import Scenes, allocate_scenes
 
@@ -89,11 +90,12 @@ class GpuBatch:
         cuda.select_device(device)
         warnings.filterwarnings("ignore", message=".*Grid size.*")  # a small batch is the caller's choice
         self.settings, self.envs, self.seeds = settings, envs, seeds or itertools.count()
-        self._generator = generator = generator or generator_of(settings)
+        generator, textures = decorated(generator or generator_of(settings), settings.decor)
+        self._generator, rules = generator, rules_of(settings, practice)
         self._threads = ThreadPoolExecutor(max(numba.config.NUMBA_NUM_THREADS - 2, 1))
         pool = allocate_scenes(SLOTS_PER_ENV * envs, generator.boxes, generator.cells)
         self._await(self._fill(pool))
-        state = to_device(st.allocate_state(pool, rules_of(settings, practice), envs, settings.width, settings.height))
+        state = to_device(st.allocate_state(pool, textures, rules, envs, settings.width, settings.height))
         self.state = state._replace(flat_depth_mm=state.signals.depth_mm.reshape(envs, -1))
         self.signals = self.state.signals
         self._plays = np.zeros(envs, np.int64)  # the episodes begun when the slots were last looked at

@@ -9,7 +9,8 @@ from policy.settings_file import Settings
 from sim_train.world.presets import PresetName, Share, WorldSettings
 
 Delay = Annotated[float, Meta(ge=0, le=0.25)]
-Gain = Annotated[float, Meta(ge=0.5, le=1.2)]
+Lag = Annotated[float, Meta(ge=0, le=1)]
+Gain = Annotated[float, Meta(ge=0.3, le=1.5)]
 Tilt = Annotated[float, Meta(ge=-8, le=8)]
 Fov = Annotated[float, Meta(ge=40, le=90)]
 Metres = Annotated[float, Meta(ge=0.1, le=20)]
@@ -20,7 +21,7 @@ RendererName = Literal["builtin", "mujoco"]
 
 class BaseSettings(Settings, frozen=True):
     dead_time_s: tuple[Delay, Delay] = (0.02, 0.25)  # from a decision to the wheels
-    lag_s: tuple[Delay, Delay] = (0.04, 0.15)
+    lag_s: tuple[Lag, Lag] = (0.04, 0.15)
     speed_gain: tuple[Gain, Gain] = (0.85, 1.05)
     turn_gain: tuple[Gain, Gain] = (0.7, 1.05)
     slip: tuple[Share, Share] = (0.0, 0.04)  # of the wheels' travel, which odometry counts and the robot does not make
@@ -66,6 +67,7 @@ class RewardSettings(Settings, frozen=True):
 class SimSettings(Settings, frozen=True):
     preset: PresetName = "office"
     map: str | None = None  # a ROS map's YAML file, in place of the preset
+    decor: str | None = None  # a file of one building's surfaces and light, such as `finetune` writes
     renderer: RendererName = "builtin"
     width: Annotated[int, Meta(ge=16, le=640, multiple_of=4)] = WIDTH
     height: Annotated[int, Meta(ge=12, le=480, multiple_of=4)] = HEIGHT

@@ -10,7 +10,6 @@ from sim_train.kernels import Record, portable
 from sim_train.render.builtin.hits import COLUMN_DTYPE, HIT_DTYPE, MAX_HITS
 from sim_train.render.interface import CAMERA_DTYPE, Views
 from sim_train.world import scene as sc
-from sim_train.world.textures import texture_weights
 
 OUTCOMES = RUNNING, FOUND, COLLISION, FALSE_CLAIM, TIMEOUT = range(5)
 OUTCOME_NAMES = ("running", "success", "collision", "false_claim", "timeout")
@@ -61,7 +60,7 @@ class Tables(NamedTuple):
     """Constants."""
 
     rules: np.ndarray  # (1,): the settings
-    textures: np.ndarray
+    textures: np.ndarray  # those of `views`, as (texture pixels, 4)
     across: np.ndarray  # (pixels,): each pixel's place, from -1 to 1
     down: np.ndarray
     noise: np.ndarray  # four signed bytes a pixel: red, green, blue, depth
@@ -96,7 +95,7 @@ class State(NamedTuple):
     scan: np.ndarray
 
 
-def make_tables(rules: np.ndarray, width: int, height: int) -> Tables:
+def make_tables(rules: np.ndarray, textures: np.ndarray, width: int, height: int) -> Tables:
     rng, size = np.random.default_rng(0), width * height + NOISE_OFFSETS
     down, across = (np.mgrid[:height, :width] + 0.5) * 2 / np.array((height, width))[:, None, None] - 1
     noise = np.rint(rng.normal(0, 32, (size, 4))).clip(-127, 127).astype(np.int8)
@@ -105,7 +104,7 @@ def make_tables(rules: np.ndarray, width: int, height: int) -> Tables:
         blotches = np.sum([np.roll(blotches, shift * stride) for shift in range(-reach, reach + 1)], 0)
     return Tables(
         rules,
-        texture_weights().reshape(-1, 4),
+        textures.reshape(-1, 4),
         across.astype(np.float32).ravel(),
         down.astype(np.float32).ravel(),
         noise.view(np.int32).ravel(),
@@ -113,16 +112,19 @@ def make_tables(rules: np.ndarray, width: int, height: int) -> Tables:
     )
 
 
-def allocate_state(scenes: sc.Scenes, rules: np.ndarray, envs: int, width: int, height: int) -> State:
+def allocate_state(
+    scenes: sc.Scenes, textures: np.ndarray, rules: np.ndarray, envs: int, width: int, height: int
+) -> State:
     """Every environment starts as ended, so that its first step begins an episode."""
 
     def zeros(dtype: np.typing.DTypeLike, *shape: int) -> np.ndarray:
         return np.zeros((envs, *shape), dtype)
 
     pixels, depth_mm = width * height, zeros("u2", height, width)
+    movers = zeros(sc.BOX_DTYPE, sc.MAX_PEOPLE * sc.PERSON_BOXES)
     return State(
-        Views(scenes, np.arange(envs), zeros(CAMERA_DTYPE), zeros(sc.BOX_DTYPE, sc.MAX_PEOPLE * sc.PERSON_BOXES)),
-        make_tables(rules, width, height),
+        Views(scenes, np.arange(envs), zeros(CAMERA_DTYPE), movers, textures),
+        make_tables(rules, textures, width, height),
         Signals(
             zeros("f4", 3),
             zeros("i4", pixels),

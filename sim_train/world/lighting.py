@@ -55,6 +55,12 @@ def bake_light(scene: sc.Scenes) -> None:
     for i in range(sc.LIGHT_CELLS):
         for j in range(sc.LIGHT_CELLS):
             light[i, j] = (pools[0, i] * pools[1, j] * (255 - shade[i, j])) >> 16
+    light_materials(scene)
+
+
+@jitable
+def light_materials(scene: sc.Scenes) -> None:
+    info = scene.info[0]
     for material in scene.materials:
         for colour in range(3):
             material["lit"][colour] = 0

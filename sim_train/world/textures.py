@@ -51,16 +51,19 @@ def _pattern(kind: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarra
     return 0.25 + 0.2 * _noise(rng, 5, 5), (from_edge < rng.uniform(0.5, 2)) * rng.choice((0, 0.5, 1))
 
 
+def blurred_levels(weights: np.ndarray) -> np.ndarray:
+    """One texture of a bank, from weights [u, v, 3] between 0 and 1."""
+    levels, wrapped = np.zeros((LEVELS, SIDE, SIDE, 4), np.uint8), np.tile(weights, (3, 3, 1))
+    for pixels, size in zip(levels, (1, 3, 5, 9, 31), strict=True):
+        pixels[..., :3] = 255 * cv2.blur(wrapped, (size, size))[SIDE:-SIDE, SIDE:-SIDE].clip(0, 1)
+    return levels
+
+
 @functools.cache
 def texture_weights() -> np.ndarray:
     """uint8 (texture, level, u, v, 4), the last byte unused. Texture `kind * VARIANTS + n` is of that kind."""
-    rng = np.random.default_rng(0)
-    bank = np.zeros((len(KINDS) * VARIANTS, LEVELS, SIDE, SIDE, 4), np.uint8)
-    for texture, levels in enumerate(bank):
+    rng, bank = np.random.default_rng(0), []
+    for texture in range(len(KINDS) * VARIANTS):
         second, third = (np.clip(share, 0, 1).astype(float) for share in _pattern(texture // VARIANTS, rng))
-        weights = np.dstack(((1 - second) * (1 - third), second * (1 - third), third))
-        wrapped = np.tile(weights, (3, 3, 1))
-        for level, pixels in enumerate(levels):
-            blurred = cv2.blur(wrapped, ((1, 3, 5, 9, 31)[level],) * 2)
-            pixels[..., :3] = 255 * blurred[SIDE:-SIDE, SIDE:-SIDE].clip(0, 1)
-    return bank
+        bank.append(blurred_levels(np.dstack(((1 - second) * (1 - third), second * (1 - third), third))))
+    return np.array(bank)

@@ -14,7 +14,7 @@ def office():
     batch = Batch(SimSettings(preset="people", world=WorldSettings(step_share=1)), 1)
     batch.step()
     batch.close()
-    return batch.scene(0), build_mesh(batch.scene(0), batch.state.views.movers[0])
+    return batch.scene(0), build_mesh(batch.scene(0), batch.state.views.movers[0], batch.state.views.textures)
 
 
 def centres_and_areas(part):
