@@ -48,7 +48,7 @@ class Checkpoint(NamedTuple):
             }
 
 
-def save_checkpoint(path: Path, progress: Progress, trained: nn.Module, optimiser: torch.optim.Optimizer) -> None:
+def save_checkpoint(path: Path, progress: msgspec.Struct, trained: nn.Module, optimiser: torch.optim.Optimizer) -> None:
     tensors = {f"weights.{name}": value for name, value in trained.state_dict().items()}
     for name, parameter in trained.named_parameters():
         tensors |= {f"optimiser.{name}.{key}": value for key, value in optimiser.state[parameter].items()}
@@ -57,15 +57,15 @@ def save_checkpoint(path: Path, progress: Progress, trained: nn.Module, optimise
     write_atomically(path, safetensors.torch.save(tensors, metadata))
 
 
-def load_checkpoint(path: Path) -> Checkpoint:
-    """`path` is a checkpoint, or the folder of a run."""
+def load_checkpoint(path: Path, kind: type = Progress) -> Checkpoint:
+    """`path` is a checkpoint, or the folder of a run. A study keeps its own `kind` of progress."""
     path = path / NAME if path.is_dir() else path
     try:
         with safetensors.safe_open(path, "pt") as file:
             metadata = file.metadata() or {}
             if metadata["format_version"] != str(FORMAT_VERSION):
                 raise InputError(f"{path}: format {metadata['format_version']} is newer than this turtleseek; upgrade")
-            progress = msgspec.json.decode(metadata["progress"], type=Progress)
+            progress: Progress = msgspec.json.decode(metadata["progress"], type=kind)
             return Checkpoint(progress, {name: file.get_tensor(name) for name in file.keys()})  # noqa: SIM118
     except FileNotFoundError as error:
         raise InputError(f"{path}: no such checkpoint") from error
