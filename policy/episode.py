@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from policy.guard import GuardSettings, Pose
+from policy.marks import Verdict
 
 
 class Outcome(str, Enum):
@@ -27,7 +28,7 @@ class Beginning(NamedTuple):
     policy_name: str
     policy_sha256: str
     guard: GuardSettings
-    trial: str = ""  # the name of the experiment that it is part of; such an episode never feeds training
+    trial: str = ""  # NAME/NUMBER in an experiment; such an episode never feeds training
 
 
 class Step(NamedTuple):
@@ -55,7 +56,22 @@ class Ending(NamedTuple):
     outcome: Outcome
 
 
-Entry = Beginning | Step | Event | Ending
+class FullSize(NamedTuple):
+    """The camera's own pictures. They come before their step, and are no part of an `Episode`."""
+
+    time_s: float
+    captured_s: float
+    rgb: np.ndarray
+    depth_mm: np.ndarray
+
+
+class Judged(NamedTuple):
+    """The user's word on the claim that ended the last episode. It is kept beside the recording."""
+
+    verdict: Verdict
+
+
+Entry = Beginning | Step | Event | Ending | FullSize | Judged
 
 
 class Episode(NamedTuple):

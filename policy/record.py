@@ -2,11 +2,12 @@
 
 import math
 import struct
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Container, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
+import cv2
 import msgspec
 import numpy as np
 import zstandard
@@ -16,10 +17,10 @@ from mcap.stream_reader import StreamReader
 from mcap_ros2.decoder import DecoderFactory
 from mcap_ros2.writer import Writer
 
-from policy.episode import Beginning, Ending, Episode, Event, Outcome, Step
+from policy.episode import Beginning, Ending, Episode, Event, FullSize, Outcome, Step
 from policy.errors import InputError
 from policy.guard import GuardSettings
-from policy.record_messages import TOPICS, schema
+from policy.record_messages import FULL_SIZE, TOPICS, schema
 
 FORMAT_VERSION = "1"
 CHUNK_BYTES = 8192  # less than a colour picture, which therefore closes its step's chunk and sends it to the file
@@ -44,15 +45,20 @@ class RecordWriter:
         }
         self._writer.add_metadata("turtleseek.beginning", about)
 
-    def add(self, entry: Step | Event | Ending) -> None:
+    def add(self, entry: Step | Event | Ending | FullSize) -> None:
         """An `Ending` completes the file."""
-        at_ns = self._unix_ns(entry.time_s)
-        messages = self._step(entry) if isinstance(entry, Step) else {"/events": {"data": _in_words(entry)}}
+        if isinstance(entry, FullSize):
+            messages = self._full_size(entry)
+        else:
+            messages = self._step(entry) if isinstance(entry, Step) else {"/events": {"data": _in_words(entry)}}
         for topic, message in messages.items():
-            self._writer.write_message(topic, self._schemas[TOPICS[topic]], message, at_ns)
+            self.add_message(topic, self._unix_ns(entry.time_s), message)
         if isinstance(entry, Ending):
             self._writer.add_metadata("turtleseek.ending", {"outcome": entry.outcome.value})
             self._writer.finish()
+
+    def add_message(self, topic: str, at_ns: int, message: Any) -> None:
+        self._writer.write_message(topic, self._schemas[TOPICS[topic]], message, at_ns)
 
     def _unix_ns(self, time_s: float) -> int:
         return self._started_ns + round((time_s - self._began_s) * 1e9)
@@ -60,6 +66,13 @@ class RecordWriter:
     def _header(self, time_s: float, frame: str) -> dict[str, Any]:
         sec, nanosec = divmod(self._unix_ns(time_s), 10**9)
         return {"stamp": {"sec": sec, "nanosec": nanosec}, "frame_id": frame}
+
+    def _full_size(self, pair: FullSize) -> dict[str, dict[str, Any]]:
+        header = self._header(pair.captured_s, "camera_rgb_optical_frame")
+        jpeg = cv2.imencode(".jpg", cv2.cvtColor(pair.rgb, cv2.COLOR_RGB2BGR))[1]
+        files = {"jpeg": jpeg, "png": cv2.imencode(".png", pair.depth_mm)[1]}
+        messages = ({"header": header, "format": name, "data": data.tobytes()} for name, data in files.items())
+        return dict(zip(FULL_SIZE, messages, strict=True))
 
     def _step(self, step: Step) -> dict[str, dict[str, Any]]:
         camera = self._header(step.captured_s, "camera_rgb_optical_frame")
@@ -102,21 +115,48 @@ def _image(header: dict[str, Any], pixels: np.ndarray, encoding: str) -> dict[st
 
 
 def read_episode(path: Path) -> Episode:
-    """All of a recording up to its first damaged byte. One that stops short of its ending has the outcome `cut`."""
+    """All of a recording up to its first damaged byte. One that stops short of its ending has the outcome `cut`.
+
+    Full-size pictures are passed over, one at a time.
+    """
+    with _opened(path) as (about, parts):
+        return _episode(about, parts)
+
+
+def read_beginning(path: Path) -> Beginning:
+    with _opened(path) as (about, _):
+        return _beginning(about)
+
+
+def mend(path: Path, file: BinaryIO) -> None:
+    """Writes the intact part of a recording to `file`, with the ending and the index that other readers need."""
+    episode = read_episode(path)
+    writer = RecordWriter(file, episode.beginning, episode.started_unix_ns)
+    with path.open("rb") as source:
+        for topic, at_ns, message in _intact_parts(source, FULL_SIZE):
+            if topic in FULL_SIZE:
+                writer.add_message(topic, at_ns, message)
+    entries: list[Step | Event | Ending] = [*episode.steps, *episode.events, episode.ending]
+    for entry in entries:
+        writer.add(entry)
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[tuple[dict[str, str], Iterator[tuple[str, int, Any]]]]:
     with path.open("rb") as file:
-        parts = _intact_parts(file)
+        parts = _intact_parts(file, TOPICS.keys() - FULL_SIZE)
         name, _, about = next(parts, ("", 0, dict[str, str]()))
         if name != "turtleseek.beginning":
             raise InputError(f"{path}: not a turtleseek recording, or cut before its first step")
         if (version := about.get("format_version")) != FORMAT_VERSION:
             raise InputError(f"{path}: recording format {version}, but this turtleseek reads format {FORMAT_VERSION}")
         try:
-            return _episode(about, parts)
+            yield about, parts
         except (KeyError, ValueError, AttributeError, msgspec.MsgspecError) as error:
             raise InputError(f"{path}: a malformed recording ({error!r})") from error
 
 
-def _intact_parts(file: BinaryIO) -> Iterator[tuple[str, int, Any]]:
+def _intact_parts(file: BinaryIO, topics: Container[str]) -> Iterator[tuple[str, int, Any]]:
     """(topic, time, message) and (name, 0, metadata). It reads from the front, since a cut file has no index."""
     schemas, channels, decoders = {}, {}, DecoderFactory()
     damage = McapError, struct.error, zstandard.ZstdError, ValueError, KeyError, OverflowError, MemoryError
@@ -130,13 +170,18 @@ def _intact_parts(file: BinaryIO) -> Iterator[tuple[str, int, Any]]:
                 channels[record.id] = record.topic, decoders.decoder_for("cdr", schemas[record.schema_id])
             elif isinstance(record, records.Message):
                 topic, decode = channels[record.channel_id]
-                if decode:
+                if decode and topic in topics:
                     yield topic, record.log_time, decode(record.data)
 
 
+def _beginning(about: dict[str, str]) -> Beginning:
+    began_s, guard = float(about["monotonic_s"]), msgspec.json.decode(about["guard"], type=GuardSettings)
+    return Beginning(began_s, about["policy_name"], about["policy_sha256"], guard, about.get("trial", ""))
+
+
 def _episode(about: dict[str, str], parts: Iterator[tuple[str, int, Any]]) -> Episode:
-    started_ns, began_s = int(about["started_unix_ns"]), float(about["monotonic_s"])
-    guard = msgspec.json.decode(about["guard"], type=GuardSettings)
+    beginning = _beginning(about)
+    started_ns, began_s = int(about["started_unix_ns"]), beginning.time_s
     steps: list[Step] = []
     events: list[Event] = []
     latest: dict[str, Any] = {}
@@ -153,7 +198,6 @@ def _episode(about: dict[str, str], parts: Iterator[tuple[str, int, Any]]) -> Ep
         ending = Ending(events.pop().time_s, outcome)
     else:
         ending = Ending(steps[-1].time_s if steps else began_s, Outcome.CUT)
-    beginning = Beginning(began_s, about["policy_name"], about["policy_sha256"], guard, about.get("trial", ""))
     return Episode(started_ns, beginning, steps, events, ending)
 
 

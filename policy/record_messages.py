@@ -2,6 +2,7 @@
 
 import re
 
+FULL_SIZE = ("/camera/full/rgb/compressed", "/camera/full/depth/compressed")
 TOPICS = {
     "/policy/input/rgb": "sensor_msgs/Image",
     "/policy/input/nearness": "sensor_msgs/Image",
@@ -10,6 +11,7 @@ TOPICS = {
     "/cmd_vel": "geometry_msgs/Twist",
     "/odom": "nav_msgs/Odometry",
     "/events": "std_msgs/String",
+    **dict.fromkeys(FULL_SIZE, "sensor_msgs/CompressedImage"),
 }
 
 _FIELDS = {
@@ -18,6 +20,7 @@ _FIELDS = {
     "std_msgs/String": "string data",
     "sensor_msgs/Image": "std_msgs/Header header, uint32 height, uint32 width, string encoding, uint8 is_bigendian, "
     "uint32 step, uint8[] data",
+    "sensor_msgs/CompressedImage": "std_msgs/Header header, string format, uint8[] data",
     "geometry_msgs/Vector3": "float64 x, float64 y, float64 z",
     "geometry_msgs/Point": "float64 x, float64 y, float64 z",
     "geometry_msgs/Quaternion": "float64 x, float64 y, float64 z, float64 w",

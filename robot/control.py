@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from policy.actions import REVERSE_MPS, STEP_S, TURN_RADPS
-from policy.episode import Beginning, Ending, Entry, Event, Outcome, Step
+from policy.episode import Beginning, Ending, Entry, Event, Judged, Outcome, Step
 from policy.errors import InputError
 from policy.guard import Guard, Pose
 from policy.observation import image_input
@@ -19,6 +19,7 @@ from robot import dead_ends, departure, modes
 from robot.modes import MOVING, ROAMING, Mode, Request
 from robot.reflexes import FEEDBACK_STALE_S, Command, Report, Signal
 from robot.settings import RobotSettings
+from robot.steward import Choice
 
 LEASE_S = 0.3  # from the newest frame's capture: 9 cm of blind travel
 FRAME_STALE_S = 0.2  # no decision is made from an older frame
@@ -28,7 +29,6 @@ RETRACED_M = 0.05
 FACE_AWAY_RAD = math.radians(110)  # from the obstacle: past the end of the bumper
 SETTLED_RADPS = 0.1
 MANOEUVRE_S = 4.0
-ANNOUNCE_S = 2.0  # a collecting robot shows "found" for this long before it leaves
 STARTING = modes.State().reason
 STILL = (0.0, 0.0)
 SIGNALS = {Mode.READY: Signal.READY, Mode.FOUND: Signal.FOUND, **dict.fromkeys(MOVING, Signal.SEARCHING)}
@@ -45,6 +45,7 @@ class Inputs(NamedTuple):
     frame: Frame | None  # the newest
     request: Request | None = None
     fault: str = ""  # what the runner knows to be wrong with a device
+    choice: Choice | None = None  # what is to drive from the next episode on
 
 
 @dataclass
@@ -62,6 +63,8 @@ class State:
     steps: int = 0
     outcome: Outcome | None = None  # of the last episode
     collecting: bool = False
+    choice: Choice | None = None
+    trial: str = ""
     leaving: departure.Departure | None = None
     crumbs: deque[departure.Point] = field(default_factory=lambda: deque(maxlen=departure.CRUMBS))
     sight: dead_ends.Sight = field(default_factory=dead_ends.Sight)
@@ -74,6 +77,14 @@ class State:
         """Takes up another camera mount or step limit. Only for a robot that stands still."""
         self.settings = settings
         self.forget_surroundings()
+
+    def take_up_choice(self) -> None:
+        """Only between episodes."""
+        if self.choice:
+            size = self.policy.width, self.policy.height
+            self.policy, self.trial = self.choice
+            if size != (self.policy.width, self.policy.height):
+                self.forget_surroundings()
 
     def forget_surroundings(self) -> None:
         self.guard = Guard(self.settings.guard, self.policy.width, self.policy.height)
@@ -89,7 +100,9 @@ def step(state: State, inputs: Inputs, now_s: float) -> tuple[Command, list[Entr
         state.forget_surroundings()
     if report.feedback_s > state.report.feedback_s:
         state.poses.append((report.feedback_s, *report.pose))
-    state.report = report
+    state.report, state.choice = report, inputs.choice
+    if state.mode.mode not in MOVING:
+        state.take_up_choice()
 
     entries: list[Entry] = []
     for hazard, trip in trips.items() if state.mode.mode in ROAMING else ():
@@ -99,10 +112,11 @@ def step(state: State, inputs: Inputs, now_s: float) -> tuple[Command, list[Entr
             where = f" at {math.degrees(trip.bearing_rad):.0f} deg"
         if state.mode.mode == Mode.SEARCHING:
             entries.append(Event(now_s, hazard.value + where))
-    tap_starts = state.settings.start_on == "bumper"
-    news = modes.Inputs(inputs.request, trips, _unfit(state, inputs, now_s), report.blocked, tap_starts)
+    tap_starts, trial = state.settings.start_on == "bumper", state.trial.partition("/")[0]
+    unfit, announcing = _unfit(state, inputs, now_s), _announcing(state, now_s)
+    news = modes.Inputs(inputs.request, trips, unfit, report.blocked, tap_starts, announcing, trial)
     entries += _enter(state, *modes.step(state.mode, news, now_s), now_s)
-    state.collecting |= inputs.request == Request.COLLECT and state.mode.mode in MOVING
+    state.collecting |= inputs.request == Request.COLLECT and state.mode.mode in MOVING and not trial
     state.stepped_s = now_s
 
     if frame and frame.blank and any(state.speeds) and state.poses:  # this cannot wait for the next decision
@@ -117,17 +131,20 @@ def step(state: State, inputs: Inputs, now_s: float) -> tuple[Command, list[Entr
         else:
             state.speeds = STILL
     expires_s = frame.captured_s + LEASE_S if frame else -math.inf
-    return Command(*state.speeds, expires_s, report.time_s, _signal(state.mode, now_s)), entries
+    return Command(*state.speeds, expires_s, report.time_s, _signal(state, now_s)), entries
 
 
-def _signal(mode: modes.State, now_s: float) -> Signal | None:
-    if _announcing(mode, now_s):
+def _signal(state: State, now_s: float) -> Signal | None:
+    if (mode := state.mode).verdict:
+        return Signal(mode.verdict)
+    if _announcing(state, now_s):
         return Signal.FOUND
     return None if mode.reason == STARTING else SIGNALS.get(mode.mode, Signal.FAULT)
 
 
-def _announcing(mode: modes.State, now_s: float) -> bool:
-    return mode[:2] == (Mode.LEAVING, Outcome.FOUND.value) and now_s - mode.since_s < ANNOUNCE_S
+def _announcing(state: State, now_s: float) -> bool:
+    claimed = state.mode[:2] == (Mode.LEAVING, Outcome.FOUND.value)
+    return claimed and now_s - state.mode.since_s < state.settings.verdict_wait_s
 
 
 def _unfit(state: State, inputs: Inputs, now_s: float) -> str:
@@ -144,6 +161,8 @@ def _enter(state: State, mode: modes.State, outcome: Outcome | None, now_s: floa
     """Every change of mode stops the wheels. Leaving a search ends an episode, and entering one begins the next."""
     if mode.mode == Mode.SEARCHING and state.leaving:  # it has got clear of a collision on its way
         mode = mode._replace(mode=Mode.LEAVING)
+    if mode.mode == Mode.SEARCHING and state.mode.mode in MOVING and mode != state.mode and _trial_awaits(state):
+        mode = modes.State(Mode.READY, "a trial has been opened", now_s)
     last, state.mode = state.mode, mode
     if mode == last:
         return []
@@ -151,25 +170,35 @@ def _enter(state: State, mode: modes.State, outcome: Outcome | None, now_s: floa
     if mode.mode not in MOVING:
         state.collecting, state.leaving, state.sight, state.pen = False, None, dead_ends.Sight(), dead_ends.Pen()
     elif mode.mode == Mode.LEAVING and not state.leaving:
-        state.leaving = departure.Departure(state.report.pose, now_s, random.Random(round(now_s)), list(state.crumbs))
+        off_s = now_s + state.settings.verdict_wait_s * _announcing(state, now_s)
+        state.leaving = departure.Departure(state.report.pose, off_s, random.Random(round(now_s)), list(state.crumbs))
+        state.collecting = True
     if last.mode == Mode.SEARCHING and outcome:
         state.outcome = outcome
         return [*([Event(now_s, mode.reason)] if outcome == Outcome.FAULT else []), Ending(now_s, outcome)]
     if mode.mode == Mode.SEARCHING:
+        state.take_up_choice()
         state.memory, state.steps = state.policy.blank_memory(), 0
-        return [Beginning(now_s, state.policy.name, state.policy.sha256, state.settings.guard)]
-    return []
+        return [Beginning(now_s, state.policy.name, state.policy.sha256, state.settings.guard, state.trial)]
+    return [Judged(mode.verdict)] if mode.verdict and mode.verdict != last.verdict else []
+
+
+def _trial_awaits(state: State) -> bool:
+    return bool(state.choice and state.choice.trial)
 
 
 def _decide(state: State, frame: Frame, now_s: float) -> list[Entry]:
     rgb, depth_mm = frame.pictures()
+    if depth_mm.shape != (state.policy.height, state.policy.width):  # the camera has yet to hear of a new policy
+        state.speeds = STILL
+        return []
     pose = _pose_at(state, frame.captured_s)
     state.guard.observe(depth_mm, pose)
     departure.drop_crumb(state.crumbs, pose)
     state.sight.update(dead_ends.is_blank(depth_mm), state.guard, pose, now_s)
     if state.sight.blinded_for_s(now_s) > dead_ends.BLINDED_S:
         return _give_up(state, "the camera shows no depth; is it covered?", now_s)
-    if state.sight.holds(now_s) or _announcing(state.mode, now_s):
+    if state.sight.holds(now_s) or _announcing(state, now_s):
         state.speeds = state.guard.limit(*STILL, state.report.pose)
         return []
     if state.mode.mode in ROAMING and state.pen.has_no_way_out(state.guard, pose):

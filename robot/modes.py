@@ -5,7 +5,8 @@ from enum import Enum
 from typing import NamedTuple
 
 from policy.episode import Outcome
-from robot.reflexes import Hazard, Trip
+from policy.marks import Verdict
+from robot.reflexes import BUTTONS, Hazard, Trip
 
 BUTTON_REST_S = 1.0  # so that a finger that stops the robot with B0, and trembles, does not start it again
 BUTTON_KEEPS_S = 0.5  # a press made while the daemon was still starting must not move the robot later
@@ -13,6 +14,8 @@ TAP_DELAY_S = 1.0  # for the foot to get out of the way
 SAME_SPOT_M = 0.5
 COLLISIONS_IN_ONE_SPOT = 3
 COLLISIONS = {Hazard.CLIFF: Outcome.CLIFF, Hazard.BUMP: Outcome.BUMP, Hazard.STALL: Outcome.STALL}
+ANY_BUTTON = {*BUTTONS.values(), Hazard.BUTTON}
+VERDICTS: dict[Hazard, Verdict] = {Hazard.BUTTON_B1: "right", Hazard.BUTTON_B2: "wrong"}
 
 
 class Mode(str, Enum):
@@ -33,6 +36,7 @@ ROAMING = (Mode.SEARCHING, Mode.LEAVING)
 class Request(str, Enum):
     START = "start"
     COLLECT = "collect"
+    TRIAL = "trial"  # the only start that is obeyed while a trial is open
     STOP = "stop"
 
 
@@ -42,6 +46,8 @@ class State(NamedTuple):
     since_s: float = -math.inf
     collisions: tuple[Trip, ...] = ()  # those in and round the spot of the last one, which comes last
     tapped_s: float | None = None  # a tap on the bumper that is about to start it
+    verdict: Verdict | None = None  # the user's, on the claim that it is showing
+    resumes: bool = False  # a verdict broke off collecting, which B0 takes up again
 
 
 class Inputs(NamedTuple):
@@ -50,6 +56,8 @@ class Inputs(NamedTuple):
     unfit: str
     blocked: str
     tap_starts: bool
+    announcing: bool = False  # a collecting robot stands and shows "found"
+    trial: str = ""  # the name of the one that is open
 
 
 def step(state: State, inputs: Inputs, now_s: float) -> tuple[State, Outcome | None]:
@@ -58,13 +66,18 @@ def step(state: State, inputs: Inputs, now_s: float) -> tuple[State, Outcome | N
         return _standing(state, inputs, now_s), None
     if Hazard.LIFTED in inputs.trips:
         return State(Mode.WAITING, "lifted", now_s), Outcome.LIFTED
-    if inputs.request == Request.STOP or inputs.trips.keys() & {Hazard.BUTTON, Hazard.BUTTON_B0}:
+    if inputs.announcing and inputs.request != Request.STOP and (verdict := _verdict(inputs)):
+        # Whoever presses a button may mean "stop", and is within reach: it must not drive off a moment later.
+        return State(Mode.FOUND, "B0 goes on collecting", now_s, verdict=verdict, resumes=True), None
+    if inputs.request == Request.STOP or inputs.trips.keys() & ANY_BUTTON:
         return State(Mode.READY, "stopped", now_s), Outcome.STOPPED
     if inputs.unfit or Hazard.BREAK in inputs.trips:
         return State(Mode.WAITING, inputs.unfit or Hazard.BREAK.value, now_s), Outcome.FAULT
     if state.mode in ROAMING:
         for hazard, outcome in COLLISIONS.items():
             if trip := inputs.trips.get(hazard):
+                if inputs.trial:  # the operator takes it from here
+                    return State(Mode.READY, hazard.value, now_s), outcome
                 return _collided(state, hazard, trip, now_s), outcome
     elif Hazard.STALL in inputs.trips:  # bumper and cliff flags now are echoes of what it is getting away from
         if state.mode == Mode.BACKING_OFF:
@@ -83,15 +96,28 @@ def _standing(state: State, inputs: Inputs, now_s: float) -> State:
         trip = inputs.trips.get(hazard)
         return bool(trip and now_s - trip.time_s < BUTTON_KEEPS_S and now_s - state.since_s > BUTTON_REST_S)
 
-    button = inputs.trips.keys() & {Hazard.BUTTON, Hazard.BUTTON_B0}
-    if inputs.request == Request.STOP or (button and state.tapped_s is not None):
+    if inputs.request == Request.STOP and state.resumes:
+        return state._replace(reason="", tapped_s=None, resumes=False)
+    if inputs.request == Request.STOP or (inputs.trips.keys() & ANY_BUTTON and state.tapped_s is not None):
         return state._replace(tapped_s=None)
+    if state.mode == Mode.FOUND and (verdict := _verdict(inputs)):
+        state = state._replace(verdict=verdict)
     if inputs.tap_starts and just(Hazard.BUMP):
         return state._replace(tapped_s=now_s)
     tapped = state.tapped_s is not None and now_s - state.tapped_s > TAP_DELAY_S
-    if inputs.request or tapped or just(Hazard.BUTTON_B0):
-        return State(Mode.PAUSED if inputs.blocked else Mode.SEARCHING, inputs.blocked, now_s)
-    return state
+    if not (inputs.request or tapped or just(Hazard.BUTTON_B0)):
+        return state
+    if bool(inputs.trial) != (inputs.request == Request.TRIAL):
+        reason = f"a trial is open; go on with `turtleseek trial {inputs.trial}`, or add --end"
+        return state._replace(reason=reason if inputs.trial else "no trial is open", tapped_s=None)
+    if inputs.blocked:
+        return State(Mode.PAUSED, inputs.blocked, now_s)
+    return State(Mode.LEAVING if state.resumes and not inputs.request else Mode.SEARCHING, "", now_s)
+
+
+def _verdict(inputs: Inputs) -> Verdict | None:
+    pressed = inputs.trips.keys() & ANY_BUTTON
+    return VERDICTS.get(pressed.pop()) if len(pressed) == 1 else None
 
 
 def _collided(state: State, hazard: Hazard, trip: Trip, now_s: float) -> State:

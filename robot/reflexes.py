@@ -27,7 +27,6 @@ STALL_ASKED = (0.05, 0.2)  # m/s and rad/s; a real base may not answer to less
 BATTERY_LOW_V = 14.0
 BATTERY_GOOD_V = 14.4  # a resting battery recovers a little
 BATTERY_SMOOTHING = 0.02  # about a second, since the voltage sags at each start
-B0 = 1
 BEARINGS_RAD = {RIGHT: -math.pi / 3, CENTRE: 0.0, LEFT: math.pi / 3}
 
 
@@ -38,13 +37,20 @@ class Hazard(str, Enum):
     LIFTED = "lifted"
     BREAK = "a break in the feedback"
     BUTTON_B0 = "button B0"
-    BUTTON = "button B1 or B2"
+    BUTTON_B1 = "button B1"
+    BUTTON_B2 = "button B2"
+    BUTTON = "several buttons"
+
+
+BUTTONS = {1: Hazard.BUTTON_B0, 2: Hazard.BUTTON_B1, 4: Hazard.BUTTON_B2}
 
 
 class Signal(str, Enum):
     READY = "ready"
     SEARCHING = "searching"
     FOUND = "found"
+    RIGHT = "right"
+    WRONG = "wrong"
     FAULT = "fault"
 
 
@@ -52,6 +58,8 @@ SIGNALS = {
     Signal.READY: commands.outputs(Led.GREEN, Led.OFF) + commands.tune(Tune.ON),
     Signal.SEARCHING: commands.outputs(Led.ORANGE, Led.ORANGE) + commands.tune(Tune.CLEANING_START),
     Signal.FOUND: commands.outputs(Led.GREEN, Led.GREEN) + commands.tune(Tune.CLEANING_END),
+    Signal.RIGHT: commands.outputs(Led.OFF, Led.GREEN) + commands.tune(Tune.BUTTON),
+    Signal.WRONG: commands.outputs(Led.OFF, Led.RED) + commands.tune(Tune.BUTTON),
     Signal.FAULT: commands.outputs(Led.RED, Led.OFF) + commands.tune(Tune.ERROR),
 }
 
@@ -156,8 +164,8 @@ def _sense(state: State, frame: Feedback, now_s: float) -> None:
         trip(Hazard.CLIFF, _bearing_rad(frame.cliff))
     if frame.wheel_drop and not last.wheel_drop:
         trip(Hazard.LIFTED)
-    if pressed := frame.buttons & ~last.buttons:
-        trip(Hazard.BUTTON_B0 if pressed == B0 else Hazard.BUTTON)
+    if frame.buttons & ~last.buttons:
+        trip(BUTTONS.get(frame.buttons, Hazard.BUTTON))
     if (frame.overcurrent and any(state.sent)) or _stalled(state, 0) or _stalled(state, 1):
         trip(Hazard.STALL, math.pi if state.sent[0] < 0 else 0.0)
 

@@ -4,9 +4,12 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
+from robot.sync.runner import SyncStatus
+
 if TYPE_CHECKING:
     from robot.control import State
     from robot.recorder import Store
+    from robot.steward import Steward
 
 
 class Status(msgspec.Struct, frozen=True):
@@ -22,6 +25,12 @@ class Status(msgspec.Struct, frozen=True):
     battery_v: float
     recording_problem: str
     recordings_deleted: int  # for the quota, since the daemon started
+    recordings_lost: int  # deleted for the quota, ever, though no hub had them
+    warning: str
+    policy_note: str
+    trial: str  # NAME/NUMBER of the episode that an open trial is at
+    verdict: str | None  # the user's, on the claim that it is showing
+    sync: SyncStatus
 
 
 class Senses(msgspec.Struct, frozen=True):
@@ -35,7 +44,8 @@ class Senses(msgspec.Struct, frozen=True):
     camera_fault: str
 
 
-def describe(state: "State", store: "Store") -> Status:
+def describe(state: "State", store: "Store", steward: "Steward", sync: SyncStatus) -> Status:
+    lost = f"recordings that were never uploaded have been deleted for the quota; {store.lost_list} names them"
     return Status(
         state=state.mode.mode.value,
         reason=state.mode.reason,
@@ -49,4 +59,10 @@ def describe(state: "State", store: "Store") -> Status:
         battery_v=round(state.report.battery_v, 1),
         recording_problem=store.problem,
         recordings_deleted=store.deleted,
+        recordings_lost=store.lost,
+        warning=lost if store.lost else "",
+        policy_note=steward.note,
+        trial=state.trial,
+        verdict=state.mode.verdict,
+        sync=sync,
     )

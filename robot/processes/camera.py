@@ -17,6 +17,8 @@ from robot.processes.channel import Channel, serve_parent
 FIRST_FRAME_S = 3.0
 NEXT_FRAME_S = 2.0
 
+Size = tuple[int, int]  # width and height, which the parent sends when a new policy needs others
+
 
 class Camera(Protocol):
     def read(self, timeout_s: float) -> Frame | None: ...
@@ -58,8 +60,8 @@ def serve(
             rgb, depth_mm = shrink(frame.rgb, frame.depth_mm, width, height)
             channel.send(Shrunk(frame.captured_s, height, rgb.tobytes(), depth_mm.tobytes(), is_blank(depth_mm)))
             frame = next_frame(camera, NEXT_FRAME_S)
-            channel.newest()  # the parent says nothing, but this notices when it has gone
+            width, height = channel.newest() or (width, height)  # this also notices when the parent has gone
 
 
 if __name__ == "__main__":
-    serve_parent(serve)
+    serve_parent(serve, Size)

@@ -5,24 +5,30 @@ import signal
 import threading
 import time
 from collections.abc import Callable
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
 from drivers.errors import DeviceError
+from policy.episode import FullSize, Step
 from policy.errors import InputError
 from policy.runtime import load_policy
 from robot import control, notify
 from robot.computer_battery import ComputerBattery
 from robot.modes import MOVING, Request
+from robot.processes import view
 from robot.processes.control_socket import ControlSocket, Word
 from robot.processes.devices import CAMERA_MODULE, device_children
 from robot.recorder import Recorder, Store
 from robot.reflexes import FEEDBACK_LOST_S, Report
 from robot.settings import RobotSettings
-from robot.state_folder import claim_state_folder
+from robot.state_folder import claim_state_folder, share_folder
 from robot.status import Senses, Status, describe
+from robot.steward import Steward
+from robot.sync.runner import Syncer
 
 POLL_S = 0.05
+STARTS = ("start", "collect", "trial")
+VIEW_TRIES = 3  # 6 ms at most; past that, a step goes without its full-size pictures
 
 
 def run(
@@ -52,13 +58,21 @@ class Supervisor:
     ) -> None:
         """`stack` undoes it all, beginning with the base."""
         self._read, settings = read, read()
-        policy = load_policy(settings.policy)
-        self._state = control.State(policy, settings)
+        own = load_policy(settings.policy)
         self._start_pending = start or settings.start_on == "boot"
         stack.enter_context(claim_state_folder(state_dir))
+        for shared in ("policies", "trials"):
+            with suppress(OSError):  # a full disk must not keep the robot from driving
+                share_folder(state_dir / shared)
+        self._steward = Steward(state_dir, own, pinned=settings.policy is not None)
+        policy = self._steward.choice.policy
+        self._state = control.State(policy, settings)
         self._socket = stack.enter_context(closing(ControlSocket(state_dir)))
         self._store = Store(state_dir.absolute(), settings.recording)
-        self._recorder = stack.enter_context(closing(Recorder(self._store)))
+        self._recorder = stack.enter_context(closing(Recorder(self._store, self._steward)))
+        self._syncer = Syncer(state_dir, settings.sync, self._steward.policies.offer, self._steward.wants)
+        stack.enter_context(closing(self._syncer)).start()
+        self._news = 0  # as much of the store's as the syncer has been told
         self._inhibitor = stack.enter_context(closing(notify.Inhibitor()))
         self._battery = stack.enter_context(closing(ComputerBattery()))
         size = policy.width, policy.height
@@ -84,9 +98,12 @@ class Supervisor:
         word, sender = (None if opening else self._socket.receive(time.monotonic())) or (None, None)
         if self._start_pending and not (word or opening) and self._devices_are_up:
             word = "start"  # once only: a robot that is taken off its charger hours later must not set off
-        request = Request(word) if word in ("start", "collect", "stop") else None
+        request = Request(word) if word in (*STARTS, "stop") else None
         self._start_pending &= not request
         self.step(request)
+        if word == "sync" or self._news != self._store.news:
+            self._news = self._store.news
+            self._syncer.wake()
         if word == "senses":
             self._lend_senses(sender)
         elif word:
@@ -97,11 +114,16 @@ class Supervisor:
     def step(self, request: Request | None) -> None:
         shrunk, last = self._camera.latest, self._state.mode
         frame = control.Frame(shrunk.captured_s, shrunk.pictures, shrunk.blank) if shrunk else None
-        inputs = control.Inputs(self._base.latest or Report(), frame, request, self._fault())
+        inputs = control.Inputs(self._base.latest or Report(), frame, request, self._fault(), self._steward.choice)
         command, entries = control.step(self._state, inputs, time.monotonic())
         if self._base.channel:
             self._base.channel.send(command)
+        if shrunk and self._camera.channel and shrunk.height != (policy := self._state.policy).height:
+            self._camera.channel.send((policy.width, policy.height))
         for entry in entries:
+            wanted = isinstance(entry, Step) and self._state.settings.recording.full_size
+            if wanted and (full := view.read(self._view, VIEW_TRIES)):
+                self._recorder.write(FullSize(self._state.stepped_s, full.captured_s, full.rgb, full.depth_mm))
             self._recorder.write(entry)
         if (mode := self._state.mode)[:2] != last[:2]:
             notify.log(mode.mode.value, reason=mode.reason)
@@ -118,7 +140,7 @@ class Supervisor:
         report = self._state.report
         silent = time.monotonic() - report.feedback_s > FEEDBACK_LOST_S
         base_fault = self._base.fault or ("no feedback from the base" if silent else "")
-        status, raw = describe(self._state, self._store), b"" if base_fault else report.raw
+        status, raw = self._status(), b"" if base_fault else report.raw
         senses = Senses(status, raw, *report.versions, base_fault, self._camera.fault)
         self._socket.answer(sender, senses, *(() if self._camera.fault else (self._view,)))
 
@@ -130,7 +152,7 @@ class Supervisor:
 
     def _answer(self, word: Word) -> Status | str:
         mode = self._state.mode
-        if word in ("start", "collect") and mode.mode not in MOVING and mode.reason:
+        if word in STARTS and mode.mode not in MOVING and mode.reason:
             return f"cannot start: {mode.reason}"
         if word == "reload":
             if mode.mode in MOVING:
@@ -139,4 +161,7 @@ class Supervisor:
                 self._state.adopt(self._read())
             except InputError as error:
                 return str(error)
-        return describe(self._state, self._store)
+        return self._status()
+
+    def _status(self) -> Status:
+        return describe(self._state, self._store, self._steward, self._syncer.status())

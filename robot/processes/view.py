@@ -10,7 +10,6 @@ import numpy as np
 from drivers.xtion import Frame
 
 HEADER = struct.Struct("=dII")  # captured_s, height, width; all zero while the pictures are being replaced
-TRIES = 50
 
 
 def create() -> int:
@@ -24,9 +23,9 @@ def publish(descriptor: int, frame: Frame) -> None:
     os.pwrite(descriptor, HEADER.pack(frame.captured_s, *frame.depth_mm.shape), 0)
 
 
-def read(descriptor: int) -> Frame | None:
+def read(descriptor: int, tries: int = 50) -> Frame | None:
     """Takes no lock, so that no reader can hold the camera up. A pair that changed meanwhile is read again."""
-    for _ in range(TRIES):
+    for _ in range(tries):
         header = os.pread(descriptor, HEADER.size, 0)
         if any(header):
             captured_s, height, width = HEADER.unpack(header)

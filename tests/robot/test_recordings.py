@@ -18,6 +18,7 @@ from robot import recorder
 from robot.modes import Request
 from robot.recorder import Recorder, Store
 from robot.settings import RecordingSettings
+from robot.steward import Steward
 from tests.policies import export, random_network
 from tests.robot.test_lockstep import Rig
 
@@ -143,7 +144,7 @@ def test_a_hung_disk_never_holds_up_the_caller_or_leaves_a_hole(made, tmp_path, 
     monkeypatch.setattr(os, "fsync", lambda descriptor: disk.wait())
     monkeypatch.setattr(recorder, "BACKLOG", 6)
     store = Store(tmp_path, RecordingSettings())
-    writer = Recorder(store)
+    writer = Recorder(store, Steward(tmp_path, made[1], pinned=True))
     for entry in entries(made):
         writer.write(entry)
     assert "too slow" in store.problem

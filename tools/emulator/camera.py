@@ -11,7 +11,7 @@ import numpy as np
 
 from drivers.errors import DeviceError
 from drivers.xtion import HEIGHT, WIDTH, Frame, Xtion
-from robot.processes.camera import Camera, serve
+from robot.processes.camera import Camera, Size, serve
 from robot.processes.channel import serve_parent
 
 SCHEME = "emulated:"
@@ -85,4 +85,4 @@ def open_camera(source: str | None) -> Camera:
 
 
 if __name__ == "__main__":
-    serve_parent(partial(serve, open_camera=open_camera))
+    serve_parent(partial(serve, open_camera=open_camera), Size)

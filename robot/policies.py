@@ -1,0 +1,186 @@
+"""The policies installed on a robot: `policies/` in the state folder, with a file for each and one index.
+
+A file is durable before the index names it, and the index is replaced whole, so a power cut leaves the old choice or
+the new. The daemon and the commands share the folder under a lock.
+"""
+
+import re
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+
+from drivers.xtion import HEIGHT, WIDTH
+from policy.durable import write_atomically
+from policy.errors import InputError
+from policy.file import read_policy_bytes, sha256
+from policy.runtime import Policy, policy_path
+from robot import probation
+from robot.probation import Tally
+from robot.state_folder import locked_folder, read_stored
+
+KEPT = 5  # files to fall back on, besides the newest proven one
+
+
+class Installed(msgspec.Struct):
+    name: str
+    sha256: str
+    installed_unix_s: float
+    state: Literal["probation", "proven", "rolled_back", "retired"] = "probation"
+    reason: str = ""  # for which it was rolled back
+    tally: Tally = Tally()
+
+
+class Hold(msgspec.Struct, frozen=True):
+    """An open trial, and the policy for its next episode."""
+
+    trial: str
+    number: int
+    name: str
+    sha256: str
+
+    @property
+    def label(self) -> str:
+        return f"{self.trial}/{self.number}"
+
+
+class Index(msgspec.Struct):
+    format_version: Literal[1] = 1
+    installed: list[Installed] = []  # oldest first
+    shipped: Tally = Tally()
+    hold: Hold | None = None
+
+    @property
+    def usable(self) -> list[Installed]:
+        """Newest first. The shipped policy comes after them all."""
+        return [each for each in reversed(self.installed) if each.state in ("probation", "proven")]
+
+    def find(self, digest: str) -> Installed | None:
+        return next((each for each in self.installed if each.sha256 == digest), None)
+
+    def count(self, digest: str, tally: Tally) -> None:
+        if not (entry := self.find(digest)):
+            self.shipped += tally
+            return
+        entry.tally += tally
+        if entry.state == "probation":
+            before = next((each.tally for each in self.usable if each.state == "proven"), self.shipped)
+            entry.reason = probation.complaint(entry.tally, before)
+            if entry.reason or entry.tally.episodes >= probation.EPISODES:
+                entry.state = "rolled_back" if entry.reason else "proven"
+
+
+def fit_to_drive(data: bytes, path: Path) -> Policy:
+    """Checks the checksum, the known answers, and that the policy suits this robot and its camera."""
+    policy = Policy(data, path)
+    if WIDTH % policy.width or policy.width * HEIGHT != policy.height * WIDTH:
+        raise InputError(
+            f"{path}: the camera's {WIDTH}x{HEIGHT} is no whole multiple of {policy.width}x{policy.height}"
+        )
+    policy.name = re.sub(r"[^\w.+-]", "_", policy.name)[:64]
+    return policy
+
+
+class Policies:
+    def __init__(self, state_dir: Path) -> None:
+        self.folder = state_dir / "policies"
+        self._refused: set[str] = set()  # until a restart, which may bring a runtime that can run them
+        self._unsaved: list[tuple[str, Tally]] = []
+
+    def index(self) -> Index:
+        index = read_stored(self.folder / "index.json", Index) or Index()
+        for digest, tally in self._unsaved:
+            index.count(digest, tally)
+        return index
+
+    def wants(self, digest: str) -> bool:
+        """Whether the policy with this SHA-256 is worth fetching."""
+        index = self.index()
+        if index.hold or index.find(digest) or digest in self._refused:
+            return False
+        return digest != sha256(policy_path().read_bytes())
+
+    def offer(self, path: Path, again: bool = False) -> Installed:
+        """Copies a policy in, to drive from the next episode on. Only `again` takes one that was rolled back."""
+        data = read_policy_bytes(path)
+        try:
+            policy = fit_to_drive(data, path)
+        except InputError:
+            self._refused.add(sha256(data))
+            raise
+        with self._changing() as index:
+            _refuse_in_a_trial(index)
+            entry = Installed(policy.name, policy.sha256, time.time())
+            if known := index.find(policy.sha256):
+                if known.state == "rolled_back" and not again:
+                    raise InputError(f"{path}: was rolled back, as {known.reason}; `policy install --again` retries it")
+                if known in index.usable:
+                    entry.state, entry.tally = known.state, known.tally
+                index.installed.remove(known)
+            write_atomically(self._file(policy.sha256), data)
+            index.installed.append(entry)
+            proven = next((each for each in index.usable if each.state == "proven"), None)
+            for old in index.usable[KEPT:]:
+                old.state = old.state if old is proven else "retired"
+        return entry
+
+    def roll_back(self) -> Installed:
+        with self._changing() as index:
+            _refuse_in_a_trial(index)
+            if not index.usable:
+                raise InputError("nothing to roll back: the shipped policy is the only one")
+            entry = index.usable[0]
+            entry.state, entry.reason = "rolled_back", "its user chose"
+        return entry
+
+    def count(self, digest: str, tally: Tally) -> None:
+        """Adds an episode, which may end a probation. On a full disk this raises OSError, but `index` has it."""
+        self._unsaved.append((digest, tally))
+        with self._changing():
+            pass
+
+    def hold(self, hold: Hold, data: bytes) -> None:
+        """Freezes updates, and has the daemon take up this policy, whose file is `data`."""
+        with self._changing() as index:
+            if index.hold and index.hold.trial != hold.trial:
+                _refuse_in_a_trial(index)
+            write_atomically(self._file(hold.sha256), data)
+            index.hold = hold
+
+    def release(self, trial: str) -> None:
+        with self._changing() as index:
+            if index.hold and index.hold.trial == trial:
+                index.hold = None
+
+    def load(self, entry: Installed | Hold) -> Policy:
+        path = self._file(entry.sha256)
+        policy = fit_to_drive(read_policy_bytes(path), path)
+        if policy.sha256 != entry.sha256:
+            raise InputError(f"{path}: is not the file that was installed")
+        policy.name = entry.name
+        return policy
+
+    def _file(self, digest: str) -> Path:
+        return self.folder / f"{digest}.tflite"
+
+    @contextmanager
+    def _changing(self) -> Iterator[Index]:
+        with locked_folder(self.folder):
+            index = self.index()
+            yield index
+            write_atomically(self.folder / "index.json", msgspec.json.format(msgspec.json.encode(index)))
+            self._unsaved = []
+            needed = {self._file(each.sha256) for each in (*index.usable, index.hold) if each}
+            for path in {*self.folder.glob("*.tflite"), *self.folder.glob(".*.partial")} - needed:
+                with suppress(OSError):
+                    path.unlink()
+
+
+def _refuse_in_a_trial(index: Index) -> None:
+    if index.hold:
+        raise InputError(
+            f"a trial has frozen the policies; finish it, or run `turtleseek trial {index.hold.trial} --end`"
+        )
