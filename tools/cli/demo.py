@@ -59,7 +59,7 @@ def demo(
     from policy.record import read_episode
     from robot.settings import RobotSettings
     from robot.status import Status
-    from tools import video
+    from sim_train import video
     from tools.emulator.demo import VERDICTS, Result, play
 
     world = _world(config, sim_changes(preset, floor_plan, renderer))
