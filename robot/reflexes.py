@@ -23,6 +23,7 @@ RAMP_S = 0.1  # to full speed: enough against a wheelie, and within the lag that
 MEASURE_FRAMES = 5
 STALL_FRAMES = 40  # the first half allows for dead time and lag, and the second is judged
 STALL_SHARE = 0.15  # of the speed asked for
+DITHER_SHARE = 0.2  # a slow base that is told left and right by turns hardly moves, and is not stalled
 STALL_ASKED = (0.05, 0.2)  # m/s and rad/s; a real base may not answer to less
 BATTERY_LOW_V = 14.0
 BATTERY_GOOD_V = 14.4  # a resting battery recovers a little
@@ -179,9 +180,10 @@ def _stalled(state: State, axis: int) -> bool:
     """Whether driving (axis 0) or turning (1) has been asked for without a break, to next to no effect."""
     if not state.sent[axis] or len(state.asked) < STALL_FRAMES or abs(state.measured[-1][axis]) > STALL_ASKED[axis]:
         return False
-    asked = [abs(speeds[axis]) for speeds in state.asked]
+    asked = [speeds[axis] for speeds in state.asked]
     delivered = sum(abs(speeds[axis]) for speeds in state.measured) / len(state.measured)
-    return min(asked) >= STALL_ASKED[axis] and delivered < STALL_SHARE * sum(asked) / len(asked)
+    expected = max(abs(sum(asked)), DITHER_SHARE * sum(map(abs, asked))) / len(asked)
+    return min(map(abs, asked)) >= STALL_ASKED[axis] and delivered < STALL_SHARE * expected
 
 
 def _unfit(state: State, now_s: float) -> str:

@@ -91,3 +91,17 @@ def test_no_wrap_or_split_loses_a_frame_or_makes_the_robot_jump(skipped_frames, 
     for at in range(0, len(stream), size):
         _, report = reflexes.step(state, parser.feed(stream[at : at + size]), Command(), 1.0)
     assert report.pose[0] == pytest.approx(0.6, abs=0.001) and not report.trips
+
+
+@pytest.mark.parametrize(("gain", "stalls"), [(0.65, False), (0.0, True)])
+def test_a_slow_base_that_is_told_left_and_right_by_turns_is_stalled_only_if_it_does_not_move(gain, stalls):
+    state, firmware, on_the_way = reflexes.State(), Firmware(), [0.0] * 11
+    parser, turn_radps, yaw = Parser(), 0.0, 0.0
+    for tick in range(1, 400):
+        turn_radps += 0.0645 * (gain * on_the_way.pop(0) - turn_radps)  # a lag of 0.3 s
+        yaw += 0.02 * turn_radps
+        frames = parser.feed(firmware.frame(Readings(-0.115 * yaw, 0.115 * yaw, yaw, turn_radps)))
+        command = Command(0.0, 1.2 if tick * 2 // 25 % 2 else -1.2, math.inf, math.inf)
+        _, report = reflexes.step(state, frames, command, tick * 0.02)
+        on_the_way.append(state.sent[1])
+    assert (Hazard.STALL in report.trips) == stalls
