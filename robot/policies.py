@@ -29,7 +29,7 @@ class Installed(msgspec.Struct):
     name: str
     sha256: str
     installed_unix_s: float
-    state: Literal["probation", "proven", "rolled_back", "retired"] = "probation"
+    state: Literal["probation", "proven", "rolled_back", "retired", "shipped"] = "probation"
     reason: str = ""  # for which it was rolled back
     tally: Tally = Tally()
 
@@ -120,7 +120,7 @@ class Policies:
                 if known in index.usable:
                     entry.state, entry.tally = known.state, known.tally
                 index.installed.remove(known)
-            write_atomically(self._file(policy.sha256), data)
+            write_atomically(self.file(policy.sha256), data)
             index.installed.append(entry)
             proven = next((each for each in index.usable if each.state == "proven"), None)
             for old in index.usable[KEPT:]:
@@ -147,7 +147,7 @@ class Policies:
         with self._changing() as index:
             if index.hold and index.hold.trial != hold.trial:
                 _refuse_in_a_trial(index)
-            write_atomically(self._file(hold.sha256), data)
+            write_atomically(self.file(hold.sha256), data)
             index.hold = hold
 
     def release(self, trial: str) -> None:
@@ -156,14 +156,14 @@ class Policies:
                 index.hold = None
 
     def load(self, entry: Installed | Hold) -> Policy:
-        path = self._file(entry.sha256)
+        path = self.file(entry.sha256)
         policy = fit_to_drive(read_policy_bytes(path), path)
         if policy.sha256 != entry.sha256:
             raise InputError(f"{path}: is not the file that was installed")
         policy.name = entry.name
         return policy
 
-    def _file(self, digest: str) -> Path:
+    def file(self, digest: str) -> Path:
         return self.folder / f"{digest}.tflite"
 
     @contextmanager
@@ -173,7 +173,7 @@ class Policies:
             yield index
             write_atomically(self.folder / "index.json", msgspec.json.format(msgspec.json.encode(index)))
             self._unsaved = []
-            needed = {self._file(each.sha256) for each in (*index.usable, index.hold) if each}
+            needed = {self.file(each.sha256) for each in (*index.usable, index.hold) if each}
             for path in {*self.folder.glob("*.tflite"), *self.folder.glob(".*.partial")} - needed:
                 with suppress(OSError):
                     path.unlink()

@@ -10,6 +10,8 @@ from robot import notify
 from robot.policies import Hold, Index, Installed, Policies
 from robot.probation import Ended, Watch
 
+PINNED = "fixed by the `policy` setting, so no update is taken"
+
 
 class Choice(NamedTuple):
     policy: Policy
@@ -79,8 +81,6 @@ class Steward:
                 break
             except InputError as error:
                 note = f"cannot load {entry.name}: {error}"
-        if choice.policy is not self.choice.policy:
-            notify.log("policy", name=choice.policy.name, note=note)
         self.choice, self.note = choice, note
 
 
@@ -88,7 +88,7 @@ def _note(index: Index, pinned: bool) -> str:
     if index.hold:
         return f"updates are frozen by the trial {index.hold.trial}"
     if pinned:
-        return "fixed by the `policy` setting, so no update is taken"
+        return PINNED
     if not index.installed:
         return ""
     newest = index.installed[-1]

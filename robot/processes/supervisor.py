@@ -112,7 +112,7 @@ class Supervisor:
         self._inhibitor.hold(self._state.mode.mode in MOVING)
 
     def step(self, request: Request | None) -> None:
-        shrunk, last = self._camera.latest, self._state.mode
+        shrunk, last, drove = self._camera.latest, self._state.mode, self._state.policy
         frame = control.Frame(shrunk.captured_s, shrunk.pictures, shrunk.blank) if shrunk else None
         inputs = control.Inputs(self._base.latest or Report(), frame, request, self._fault(), self._steward.choice)
         command, entries = control.step(self._state, inputs, time.monotonic())
@@ -125,6 +125,8 @@ class Supervisor:
             if wanted and (full := view.read(self._view, VIEW_TRIES)):
                 self._recorder.write(FullSize(self._state.stepped_s, full.captured_s, full.rgb, full.depth_mm))
             self._recorder.write(entry)
+        if self._state.policy is not drove:
+            notify.log("policy", name=self._state.policy.name, note=self._steward.note)
         if (mode := self._state.mode)[:2] != last[:2]:
             notify.log(mode.mode.value, reason=mode.reason)
             notify.status(mode.mode.value + (mode.reason and f": {mode.reason}"))

@@ -1,6 +1,5 @@
 """Turns episodes into the benchmark's figures."""
 
-import math
 import statistics
 from collections.abc import Iterator
 from typing import Any
@@ -8,15 +7,13 @@ from typing import Any
 import msgspec
 
 from policy.actions import STEP_S
+from policy.intervals import Z_95, Interval, mean_interval, rate_interval
 from sim_train.sim.judge import FOUND_M
 from sim_train.sim.settings import SimSettings
 from sim_train.sim.state import OUTCOME_NAMES
 from sim_train.world.presets import FIRST_UNSEEN_SEED
 
-Z_95 = 1.959964
 RATES = OUTCOME_NAMES[1:]
-
-Interval = tuple[float, float]
 
 
 class Result(msgspec.Struct, frozen=True):
@@ -58,20 +55,6 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
     results: list[Result]
 
 
-def rate_interval(count: int, total: int) -> Interval:
-    """Wilson's interval, which still holds near 0 and 1."""
-    middle = (count + Z_95**2 / 2) / (total + Z_95**2)
-    half = Z_95 * math.sqrt(count * (total - count) / total + Z_95**2 / 4) / (total + Z_95**2)
-    return (middle - half if count else 0.0), (middle + half if count < total else 1.0)
-
-
-def mean_interval(values: list[float], most: float = math.inf) -> Interval | None:
-    if len(values) < 2:
-        return None
-    mean, half = statistics.fmean(values), Z_95 * statistics.stdev(values) / math.sqrt(len(values))
-    return max(mean - half, 0.0), min(mean + half, most)
-
-
 def _differences(table: msgspec.Struct, usual: msgspec.Struct, prefix: str = "") -> Iterator[tuple[str, Any]]:
     for key, value in msgspec.structs.asdict(table).items():
         if isinstance(value, msgspec.Struct):
@@ -104,8 +87,8 @@ def summarise(policy: str, kind: str, settings: SimSettings, results: list[Resul
         other_room=statistics.fmean(result.other_room for result in results),
         intervals={
             **{rate: rate_interval(count, len(results)) for rate, count in counts.items()},
-            "spl": mean_interval(spls, 1.0),
-            "seconds_to_find": mean_interval(seconds),
+            "spl": mean_interval(spls, Z_95, 1.0),
+            "seconds_to_find": mean_interval(seconds, Z_95),
         },
         results=results,
     )

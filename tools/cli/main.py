@@ -7,7 +7,7 @@ import typer
 from drivers.errors import DeviceError
 from policy.cpu import check_cpu
 from policy.errors import InputError
-from tools.cli import base, bench, demo, evaluate, robot, setup, study, train
+from tools.cli import base, bench, demo, evaluate, policies, robot, setup, study, train, trial
 
 EXTRAS = {"torch": "train", "tensorboard": "train", "mujoco": "mujoco", "systemd": "service"} | dict.fromkeys(
     ("onnx", "onnxruntime", "miniworld", "sb3_contrib", "vizdoom"), "bench"
@@ -25,6 +25,8 @@ app.add_typer(evaluate.app)
 app.add_typer(robot.app)
 app.add_typer(setup.app)
 app.add_typer(train.app)
+app.add_typer(trial.app)
+app.add_typer(policies.app, name="policy")
 app.add_typer(base.app, name="base")
 app.add_typer(bench.app, name="bench")
 app.add_typer(study.app, name="study")

@@ -85,12 +85,13 @@ def look(
     """Show what a policy makes of the camera's view, or of saved pictures. The wheels do not move."""
     from policy.actions import ACTIONS
     from policy.runtime import load_policy
+    from robot.steward import Steward
     from tools import look as looking
 
     if (depth and not rgb) or (rgb and camera):
         raise InputError("give either --rgb with its --depth, or --camera")
     settings = robot_settings(config, camera=camera, policy=policy)
-    loaded = load_policy(settings.policy)
+    loaded = Steward(state_dir, load_policy(settings.policy), settings.policy is not None).choice.policy
     if rgb:
         pair = looking.saved_pair(loaded, rgb, depth)
     else:
@@ -121,7 +122,7 @@ def _tell(state_dir: Path, word: "Word", as_json: bool) -> None:
 
     from robot.processes.control_socket import ask
 
-    _show(msgspec.structs.asdict(ask(state_dir, word)), as_json)
+    _show(msgspec.to_builtins(ask(state_dir, word)), as_json)
 
 
 def _show(report: dict[str, object], as_json: bool) -> None:
@@ -130,6 +131,8 @@ def _show(report: dict[str, object], as_json: bool) -> None:
         return
     for key, value in report.items():
         if isinstance(value, dict):
-            value = ", ".join(f"{name} {number}" for name, number in value.items())
+            value = ", ".join(
+                f"{name.replace('_', ' ')} {each}" for name, each in value.items() if each not in ("", None)
+            )
         if value not in ("", None):
             print(f"{key.replace('_', ' '):20}{value}")

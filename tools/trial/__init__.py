@@ -1,0 +1,1 @@
+"""A controlled experiment on a robot: its plan and rows, its conduct, and its summary."""
