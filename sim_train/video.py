@@ -11,6 +11,7 @@ import numpy as np
 
 from policy.actions import ACTIONS, STEP_S
 from policy.body import RADIUS_M
+from policy.durable import partial_in, sync_to_disk
 from policy.episode import Episode, Outcome, Step
 from policy.errors import InputError
 
@@ -84,7 +85,15 @@ def film(episode: Episode, path: Path, watch: Callable[[Iterator[np.ndarray]], I
     trail = np.array([(step.time_s, *step.pose) for step in episode.steps])
     outcome = episode.ending.outcome
     verdict = 'claims "found"' if outcome is Outcome.FOUND else outcome.value
-    write_video(path, watch(pictures(episode, Take(episode.beginning.policy_name[:24], None, (0, 0), trail, verdict))))
+    take, partial = Take(episode.beginning.policy_name[:24], None, (0, 0), trail, verdict), partial_in(path.parent)
+    try:
+        write_video(partial, watch(pictures(episode, take)))
+        sync_to_disk(partial)
+        partial.replace(path)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from error
+    finally:
+        partial.unlink(missing_ok=True)
 
 
 def _grid(points: np.ndarray) -> tuple[np.ndarray, float, Callable[[float, float], tuple[int, int]]]:

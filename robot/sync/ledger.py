@@ -8,8 +8,9 @@ from pathlib import Path
 
 import msgspec
 
-from policy.durable import make_folder, sync_to_disk, write_atomically
+from policy.durable import sync_to_disk, write_atomically
 from policy.marks import Marks
+from robot.state_folder import share_folder
 
 
 class _Entry(msgspec.Struct, frozen=True):
@@ -21,11 +22,11 @@ class Ledger:
     """An episode's id is its file's stem. Writing raises OSError on a full disk, and then nothing has changed."""
 
     def __init__(self, state_dir: Path) -> None:
-        self._folder = state_dir / "ledger"
+        self.folder = state_dir / "ledger"
         self.episodes = state_dir / "episodes"
 
     def is_uploaded(self, episode: str) -> bool:
-        return (self._folder / f"{episode}.sent").exists()
+        return (self.folder / f"{episode}.sent").exists()
 
     def marks(self, episode: str) -> Marks:
         return self._read(f"{episode}.marks")
@@ -40,26 +41,26 @@ class Ledger:
         """For an episode whose file is gone. Marks that the hub has yet to hear stay until a sync has sent them."""
         if not self._has_news(episode):
             for kind in ("sent", "marks"):
-                (self._folder / f"{episode}.{kind}").unlink(missing_ok=True)
+                (self.folder / f"{episode}.{kind}").unlink(missing_ok=True)
 
     def forget_hub(self) -> None:
         """Another hub has confirmed nothing."""
-        for path in self._folder.glob("*.sent"):
+        for path in self.folder.glob("*.sent"):
             path.unlink()
-        if self._folder.exists():
-            sync_to_disk(self._folder)
+        if self.folder.exists():
+            sync_to_disk(self.folder)
 
     def waiting(self) -> list[str]:
         """The finished recordings that the hub lacks, oldest first."""
-        return sorted(_stems(self.episodes, "*.mcap") - _stems(self._folder, "*.sent"))
+        return sorted(_stems(self.episodes, "*.mcap") - _stems(self.folder, "*.sent"))
 
     def newly_marked(self) -> list[str]:
         """Those with marks to send, but for the ones that will bring their own."""
-        marked = _stems(self._folder, "*.marks") - _stems(self.episodes, "*.part") - set(self.waiting())
+        marked = _stems(self.folder, "*.marks") - _stems(self.episodes, "*.part") - set(self.waiting())
         return sorted(filter(self._has_news, marked))
 
     def forget_removed(self) -> None:
-        for episode in _stems(self._folder, "*.sent") - _stems(self.episodes, "*.mcap"):
+        for episode in _stems(self.folder, "*.sent") - _stems(self.episodes, "*.mcap"):
             self.forget(episode)
 
     def _has_news(self, episode: str) -> bool:
@@ -67,15 +68,15 @@ class Ledger:
 
     def _read(self, name: str) -> Marks:
         try:
-            return msgspec.json.decode((self._folder / name).read_bytes(), type=_Entry).marks
+            return msgspec.json.decode((self.folder / name).read_bytes(), type=_Entry).marks
         except FileNotFoundError:
             return Marks()
         except msgspec.DecodeError:
             return Marks(withheld=True)  # the lost word may have been just that
 
     def _write(self, name: str, marks: Marks) -> None:
-        make_folder(self._folder)
-        write_atomically(self._folder / name, msgspec.json.encode(_Entry(1, marks)))
+        share_folder(self.folder)
+        write_atomically(self.folder / name, msgspec.json.encode(_Entry(1, marks)))
 
 
 def _stems(folder: Path, pattern: str) -> set[str]:

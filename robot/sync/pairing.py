@@ -1,12 +1,12 @@
-"""The one hub that a robot talks to. The token lies in a folder that only the daemon's user can open."""
+"""The one hub that a robot talks to. The token lies in a folder that only those who control the daemon can open."""
 
 from pathlib import Path
 from typing import Literal
 
 import msgspec
 
-from policy.durable import make_folder, sync_to_disk, write_atomically
-from policy.errors import InputError
+from policy.durable import sync_to_disk, write_atomically
+from robot.state_folder import read_stored, share_folder
 from robot.sync.ledger import Ledger
 
 
@@ -17,26 +17,21 @@ class Pairing(msgspec.Struct, frozen=True):
     format_version: Literal[1] = 1
 
 
-def private_folder(state_dir: Path) -> Path:
+def sync_folder(state_dir: Path) -> Path:
     return state_dir / "sync"
 
 
 def _path(state_dir: Path) -> Path:
-    return private_folder(state_dir) / "pairing.json"
+    return sync_folder(state_dir) / "pairing.json"
 
 
 def read_pairing(state_dir: Path) -> Pairing | None:
-    try:
-        return msgspec.json.decode(_path(state_dir).read_bytes(), type=Pairing)
-    except FileNotFoundError:
-        return None
-    except msgspec.DecodeError as error:
-        raise InputError(f"{_path(state_dir)} cannot be read ({error}); pair again") from error
+    return read_stored(_path(state_dir), Pairing)
 
 
 def save_pairing(state_dir: Path, pairing: Pairing) -> None:
-    make_folder(private_folder(state_dir), 0o700)
-    last_hub = private_folder(state_dir) / "hub.pem"  # outlives an unpairing
+    share_folder(sync_folder(state_dir))
+    last_hub = sync_folder(state_dir) / "hub.pem"  # outlives an unpairing
     if not last_hub.exists() or last_hub.read_bytes() != pairing.certificate.encode():
         Ledger(state_dir).forget_hub()
         write_atomically(last_hub, pairing.certificate.encode())
@@ -46,4 +41,4 @@ def save_pairing(state_dir: Path, pairing: Pairing) -> None:
 def unpair(state_dir: Path) -> None:
     if _path(state_dir).exists():
         _path(state_dir).unlink()
-        sync_to_disk(private_folder(state_dir))
+        sync_to_disk(sync_folder(state_dir))

@@ -1,7 +1,5 @@
 """Rounds of sync: marks, then the hub's policy, then recordings. Importing this is quick, as `status` needs."""
 
-import fcntl
-import os
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
@@ -13,8 +11,9 @@ import msgspec
 
 from policy.errors import InputError
 from policy.settings_file import Settings
+from robot.state_folder import locked_folder, share_folder
 from robot.sync.ledger import Ledger
-from robot.sync.pairing import private_folder, read_pairing
+from robot.sync.pairing import read_pairing, sync_folder
 
 if TYPE_CHECKING:
     from policy.sync import Published
@@ -50,7 +49,7 @@ class Syncer:
         self._state_dir, self._settings, self._offer, self._wants = state_dir, settings, offer, wants
         self._ledger = Ledger(state_dir)
         self._status = SyncStatus()
-        self._refused: dict[str, str] = {}  # policies that are not worth a second download, and why
+        self._refused: dict[str, str] = {}  # why the robot turned a policy down, for as long as the hub offers it
         self._problems: list[str] = []
         self._woken, self._leaving = threading.Event(), threading.Event()
         self._asked = self._answered = 0
@@ -106,16 +105,18 @@ class Syncer:
         self._update(backlog=len(self._ledger.waiting()))
         pairing = read_pairing(self._state_dir)
         self._update(paired=pairing is not None)
+        for folder in (sync_folder(self._state_dir), self._ledger.folder):
+            share_folder(folder)  # under a service, only the daemon can make what `pair` and `episodes` will write to
         if not pairing:
             return
         from robot.sync.client import Client
 
-        with alone(self._state_dir), closing(Client(pairing, self._leaving)) as client:
+        with locked_folder(sync_folder(self._state_dir)), closing(Client(pairing, self._leaving)) as client:
             policy = client.hello().policy
             for episode in self._ledger.newly_marked():
                 with self._going_on(client, episode):
                     self._send_marks(client, episode)
-            if policy and self._wants(policy.sha256):
+            if policy:
                 with self._going_on(client, f"policy {policy.name}"):
                     self._fetch(client, policy)
             waiting = self._ledger.waiting()
@@ -148,9 +149,14 @@ class Syncer:
         self._ledger.confirm(episode, marks)
 
     def _fetch(self, client: "Client", policy: "Published") -> None:
-        if reason := self._refused.get(policy.sha256):
-            raise InputError(reason)
-        path = private_folder(self._state_dir) / f"{policy.name}.tflite"
+        for leftover in sync_folder(self._state_dir).glob("*.tflite"):
+            leftover.unlink()
+        if not self._wants(policy.sha256):
+            if reason := self._refused.get(policy.sha256):
+                raise InputError(reason)
+            return
+        self._refused.clear()
+        path = sync_folder(self._state_dir) / f"{policy.name}.tflite"
         try:
             client.download(policy, path)
             try:
@@ -159,8 +165,7 @@ class Syncer:
                 self._refused[policy.sha256] = str(error)
                 raise
         finally:
-            for download in path.parent.glob("*.tflite"):  # and any that a crash left
-                download.unlink()
+            path.unlink(missing_ok=True)
 
     def _upload(self, client: "Client", episode: str) -> None:
         path, marks = self._ledger.episodes / f"{episode}.mcap", self._ledger.marks(episode)
@@ -171,14 +176,3 @@ class Syncer:
             if receipt.set_aside:
                 self._problems.append(f"{episode}: the hub set it aside: {receipt.set_aside}")
         self._update(backlog=self._status.backlog - 1)
-
-
-@contextmanager
-def alone(state_dir: Path) -> Iterator[None]:
-    """Waits for any other process's round to end."""
-    folder = os.open(private_folder(state_dir), os.O_RDONLY)
-    try:
-        fcntl.flock(folder, fcntl.LOCK_EX)
-        yield
-    finally:
-        os.close(folder)

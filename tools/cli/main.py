@@ -7,11 +7,12 @@ import typer
 from drivers.errors import DeviceError
 from policy.cpu import check_cpu
 from policy.errors import InputError
-from tools.cli import base, bench, demo, evaluate, policies, robot, setup, study, train, trial
+from tools.cli import base, bench, demo, episodes, evaluate, hub, policies, robot, setup, study, train, trial
 
 EXTRAS = {"torch": "train", "tensorboard": "train", "mujoco": "mujoco", "systemd": "service"} | dict.fromkeys(
     ("onnx", "onnxruntime", "miniworld", "sb3_contrib", "vizdoom"), "bench"
 )
+EXTRAS |= dict.fromkeys(("cryptography", "fastapi", "jinja2", "starlette", "uvicorn"), "hub")
 
 app = typer.Typer(
     help="A TurtleBot 2 searches an office that it has never seen.",
@@ -23,6 +24,8 @@ app = typer.Typer(
 app.add_typer(demo.app)
 app.add_typer(evaluate.app)
 app.add_typer(robot.app)
+app.add_typer(hub.app)
+app.add_typer(episodes.app)
 app.add_typer(setup.app)
 app.add_typer(train.app)
 app.add_typer(trial.app)

@@ -12,7 +12,7 @@ from robot.modes import MOVING, Mode
 from robot.processes.control_socket import NoDaemonError, ask
 from robot.settings import RobotSettings
 from robot.state_folder import SERVICE_STATE_DIR
-from tools.doctor import computer, floor, hardware, pattern
+from tools.doctor import computer, floor, hardware, hub, pattern
 from tools.doctor.devices import Devices, gather, sense_through_daemon
 from tools.doctor.finding import Finding, failure
 
@@ -26,6 +26,7 @@ def examine(
     yield from computer.policy(settings.policy)
     yield computer.disk(state_dir, settings.recording, not service)
     yield computer.awake(service)
+    yield hub.hub(state_dir)
     yield hardware.permissions(settings.port, service)
     with ExitStack() as stack:
         devices = None

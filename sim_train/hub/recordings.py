@@ -1,0 +1,90 @@
+"""Reads uploaded files. The hub does so in worker processes, where a bad file costs neither its life nor its speed."""
+
+import resource
+import time
+from pathlib import Path
+
+import cv2
+import numpy as np
+from mcap.stream_reader import StreamReader
+
+from policy.actions import ACTIONS
+from policy.episode import Episode, Outcome
+from policy.errors import InputError
+from policy.observation import MOTION_SIZE
+from policy.record import MAX_RECORD_BYTES, read_episode
+from sim_train.hub.store import Summary
+
+MAX_STEPS = 20_000  # 83 minutes, and 0.6 GB of a trainer's memory
+MAX_SPEED = 50.0  # m/s or rad/s: far beyond a Kobuki's, even one that is swung round in the air
+MAX_TEXT = 200
+YEAR_2100_S = 4_102_444_800
+WORKER_BYTES = 4 << 30
+VIDEOS_KEPT = 200
+
+
+def examine(path: Path) -> tuple[Summary, bytes]:
+    """What to index, and a JPEG of the last thing seen. A file that is no sound recording gets a reason."""
+    try:
+        episode = read_episode(path)
+        if flaw := _flaw(episode) or (episode.ending.outcome is Outcome.CUT and _damage(path)):
+            raise InputError(flaw)
+        poster = cv2.imencode(".jpg", episode.steps[-1].image[..., 2::-1])[1].tobytes() if episode.steps else b""
+    except OSError:
+        raise  # the hub's own disk is at fault, and so the robot should send it again
+    except Exception as error:  # whatever a stranger's file makes a decoder raise
+        reason = str(error) if isinstance(error, InputError) else f"unreadable ({error!r})"
+        return Summary(time.time(), set_aside=reason.removeprefix(f"{path}: ")[:MAX_TEXT]), b""
+    about = episode.beginning
+    texts = (text[:MAX_TEXT] for text in (about.policy_name, about.policy_sha256, about.trial))
+    ending = episode.ending.outcome.value, len(episode.steps)
+    return Summary._make((episode.started_unix_ns / 1e9, *texts, *ending, "")), poster
+
+
+def examine_confined(path: Path) -> tuple[Summary, bytes]:
+    """For a worker process, whose memory it limits for good: a few bytes can unpack to any size."""
+    _, hard = resource.getrlimit(resource.RLIMIT_DATA)
+    if hard == resource.RLIM_INFINITY:
+        resource.setrlimit(resource.RLIMIT_DATA, (WORKER_BYTES, hard))
+    return examine(path)
+
+
+def _flaw(episode: Episode) -> str:
+    steps = episode.steps
+    if not 0 <= episode.started_unix_ns < YEAR_2100_S * 10**9:
+        return "its starting time is impossible"
+    if len(steps) > MAX_STEPS:
+        return f"it has over {MAX_STEPS} steps"
+    for number, step in enumerate(steps):
+        if step.image.shape != (*steps[0].image.shape[:2], 4) or step.depth_mm.shape != steps[0].depth_mm.shape:
+            return f"step {number} has pictures of another size or kind"
+        if step.motion.shape != (MOTION_SIZE,) or not -1 <= step.action < len(ACTIONS):
+            return f"step {number} is from a robot with other actions"
+        speeds = np.array([*step.motion, *step.chosen, *step.carried_out])
+        others = [step.time_s, step.captured_s, step.found_logit, *step.pose, *step.q]
+        if not (np.isfinite(others).all() and (np.abs(speeds) < MAX_SPEED).all()):
+            return f"step {number} has impossible numbers"
+    return ""
+
+
+def _damage(path: Path) -> str:
+    """A robot closes a recording that a power cut ended, so one that cannot be read to its end was damaged since."""
+    with path.open("rb") as file:
+        try:
+            for _ in StreamReader(file, validate_crcs=True, record_size_limit=MAX_RECORD_BYTES).records:
+                pass
+        except Exception:
+            return f"damaged or cut short near byte {file.tell()}"
+    return ""
+
+
+def make_video(recording: Path, video: Path) -> None:
+    """Only the latest few are kept, since any can be made again."""
+    from sim_train.video import film
+
+    video.parent.mkdir(exist_ok=True)
+    for old in sorted(video.parent.glob("*.mp4"), key=lambda path: path.stat().st_mtime)[:-VIDEOS_KEPT]:
+        old.unlink(missing_ok=True)
+    film(read_episode(recording), video)
+    if not recording.exists():  # it was deleted meanwhile
+        video.unlink(missing_ok=True)
