@@ -9,6 +9,10 @@ PIP := -m pip install --disable-pip-version-check
 SYSTEM_PACKAGES := libopenni2-0 libopenni2-dev g++ libegl1 libegl-mesa0 libgl1 libgl1-mesa-dri libopengl0 libosmesa6
 # What systemd-python builds against; qemu-user plays an old CPU.
 SYSTEM_PACKAGES += libsystemd-dev pkg-config qemu-user
+# For the hub's page.
+SYSTEM_PACKAGES += chromium
+# Mono compiles the Unity project's C#, and runs the stand-in player.
+SYSTEM_PACKAGES += mono-mcs mono-runtime libmono-system-core4.0-cil
 
 .PHONY: demo test lint system-packages
 

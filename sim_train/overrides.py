@@ -10,11 +10,13 @@ from policy.settings_file import Table
 
 def overridden(settings: Table, changes: dict[str, Any]) -> Table:
     """A dict among the changes alters some keys of a table within, and leaves the rest."""
-    values = msgspec.to_builtins(settings)
-    for key, value in changes.items():
-        nested = isinstance(value, dict) and isinstance(values.get(key), dict)
-        values[key] = values[key] | value if nested else value
     try:
-        return msgspec.convert(values, type(settings))
+        return msgspec.convert(_merged(msgspec.to_builtins(settings), changes), type(settings))
     except msgspec.ValidationError as error:
         raise InputError(str(error).replace("$.", "")) from error
+
+
+def _merged(old: Any, new: Any) -> Any:
+    if isinstance(old, dict) and isinstance(new, dict):
+        return old | {key: _merged(old.get(key), value) for key, value in new.items()}
+    return new

@@ -1,4 +1,5 @@
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -19,3 +20,14 @@ def reference_data():
     if not REFERENCE_DATA.is_dir():
         pytest.skip("the reference data is not beside this checkout")
     return REFERENCE_DATA
+
+
+@pytest.fixture(scope="session")
+def stand_in(tmp_path_factory):
+    """The stand-in player, built: `SimSettings(renderer="unity", unity=stand_in)`, or `--player {stand_in.player}`."""
+    from sim_train.sim.settings import UnitySettings
+    from sim_train.unity.build import build_stand_in
+
+    if not shutil.which("mcs"):
+        pytest.skip("Mono is not installed")
+    return UnitySettings(player=str(build_stand_in(tmp_path_factory.mktemp("stand-in"))))

@@ -8,6 +8,7 @@ import msgspec
 
 from policy.actions import STEP_S
 from policy.intervals import Z_95, Interval, mean_interval, rate_interval
+from sim_train.sim.batch import drawn_by
 from sim_train.sim.judge import FOUND_M
 from sim_train.sim.settings import SimSettings
 from sim_train.sim.state import OUTCOME_NAMES
@@ -67,13 +68,13 @@ def summarise(policy: str, kind: str, settings: SimSettings, results: list[Resul
     counts = {rate: sum(result.outcome == rate for result in results) for rate in RATES}
     spls = [result.spl for result in results]
     seconds = [result.steps * STEP_S for result in results if result.outcome == "success"]
-    free = {key: getattr(settings, key) for key in ("preset", "map", "renderer", "width", "height", "rewards")}
+    free = {key: getattr(settings, key) for key in ("preset", "map", "renderer", "width", "height", "rewards", "unity")}
     return Report(
         policy=policy,
         kind=kind,
         preset=None if settings.map else settings.preset,
         map=settings.map,
-        renderer=settings.renderer,
+        renderer=drawn_by(settings),
         changed=dict(_differences(settings, SimSettings(**free))),
         seed=results[0].seed,
         episodes=len(results),

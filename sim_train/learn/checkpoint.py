@@ -13,6 +13,7 @@ from policy.durable import write_atomically
 from policy.errors import InputError
 from sim_train.learn.settings import TrainSettings
 from sim_train.networks.drqn import Drqn
+from sim_train.sim.batch import drawn_by
 
 FORMAT_VERSION = 1
 NAME = "checkpoint.safetensors"
@@ -23,6 +24,11 @@ class Progress(msgspec.Struct):
     frames: int = 0
     minutes: float = 0.0
     device: str = ""
+    renderer: str = ""  # what really drew, as `drawn_by` names it; several are joined by +
+
+    def note_renderer(self) -> None:
+        """Call at each sitting, since a run may be resumed with another player."""
+        self.renderer = "+".join(sorted({*self.renderer.split("+"), drawn_by(self.settings.sim)} - {""}))
 
 
 class Checkpoint(NamedTuple):

@@ -65,7 +65,8 @@ def with_defaults(settings: TrainSettings, frames: int | None, envs: int | None)
 
 
 def check_same_run(asked: TrainSettings, saved: TrainSettings, folder: Path) -> None:
-    """A run may be lengthened, but no other setting may change under it."""
+    """A run may be lengthened, or given another Unity player, but no other setting may change under it."""
+    saved = overridden(saved, {"sim": {"unity": msgspec.to_builtins(asked.sim.unity)}})
     changed = [key for key in asked.__struct_fields__ if key != "frames" and getattr(asked, key) != getattr(saved, key)]
     if changed:
         raise InputError(f"{folder} holds a run with another {', '.join(changed)}; give a new --out to start afresh")
@@ -127,6 +128,7 @@ def train(asked: TrainSettings, folder: Path, device_name: str) -> bool:
         if progress.frames >= settings.frames:
             return rank == 0
         progress.device = f"{processes} x {torch.cuda.get_device_name(device) if device.type == 'cuda' else 'CPU'}"
+        progress.note_renderer()
         if rank == 0:
             stack.callback(os.close, lock_folder(folder))
         print(f"Preparing {settings.envs} robots on {progress.device}.", file=sys.stderr)

@@ -44,9 +44,23 @@ def generator_of(settings: SimSettings) -> Generator:
 def renderer_of(settings: SimSettings) -> Renderer | None:
     if settings.renderer == "builtin":
         return None
+    if settings.renderer == "unity":
+        from sim_train.render.calibration import calibrated_player
+        from sim_train.render.unity.renderer import UnityRenderer
+
+        return UnityRenderer(calibrated_player(settings.unity))
     from sim_train.render.mujoco import MujocoRenderer
 
     return MujocoRenderer(settings.width, settings.height)
+
+
+def drawn_by(settings: SimSettings) -> str:
+    """The name for a result to give. `unity` is only what was asked for: the player is started, and says what it is."""
+    if settings.renderer != "unity":
+        return settings.renderer
+    from sim_train.render.calibration import calibrated_player
+
+    return calibrated_player(settings.unity).name
 
 
 class Batch:

@@ -16,7 +16,9 @@ Fov = Annotated[float, Meta(ge=40, le=90)]
 Metres = Annotated[float, Meta(ge=0.1, le=20)]
 Amount = Annotated[float, Meta(ge=0, le=20)]
 Weight = Annotated[float, Meta(ge=-1e4, le=1e4)]
-RendererName = Literal["builtin", "mujoco"]
+RendererName = Literal["builtin", "mujoco", "unity"]
+
+EDITOR = "editor"
 
 
 class BaseSettings(Settings, frozen=True):
@@ -64,6 +66,14 @@ class RewardSettings(Settings, frozen=True):
     progress: Weight = 0.5
 
 
+class UnitySettings(Settings, frozen=True):
+    player: str | None = None  # its program, or "editor" to wait for Play. By default, where `build-player` puts it
+    arguments: tuple[str, ...] = ()  # more for its command line, such as -force-vulkan
+    patience_s: Annotated[float, Meta(ge=0.1, le=3600)] = 60.0  # a player silent for longer is restarted
+    frames_per_read: Annotated[int, Meta(ge=1, le=64)] = 32  # the player waits for its GPU once for this many
+    editor_port: Annotated[int, Meta(ge=1024, le=65535)] = 27615
+
+
 class SimSettings(Settings, frozen=True):
     preset: PresetName = "office"
     map: str | None = None  # a ROS map's YAML file, in place of the preset
@@ -76,3 +86,4 @@ class SimSettings(Settings, frozen=True):
     base: BaseSettings = BaseSettings()
     camera: CameraSettings = CameraSettings()
     rewards: RewardSettings = RewardSettings()
+    unity: UnitySettings = UnitySettings()

@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 import typer
 
 from tools.cli.robot import AsJson
+from tools.cli.world import Player, SimConfig, compile_simulator, read_sim_settings, sim_changes
 
 app = typer.Typer(help="Measure speed beside peers (needs the bench extra), stops and endurance.", no_args_is_help=True)
 
@@ -84,6 +85,22 @@ def frames(
     _show(bench_frames(folder, load_policy(name), pastes), as_json)
 
 
+@app.command("unity")
+def unity(
+    player: Player = None,
+    config: SimConfig = None,
+    rounds: Annotated[int, typer.Option(min=1, max=1000, help="Batches of offices to load.")] = 5,
+    as_json: AsJson = False,
+) -> None:
+    """Time a player's transport, its drawing and its loading of offices."""
+    from tools.bench.unity import bench_unity
+
+    settings = read_sim_settings(config, sim_changes(None, None, "unity", player))
+    compile_simulator(settings)
+    typer.echo("timing the player", err=True)
+    _show(bench_unity(settings, rounds), as_json)
+
+
 def _show(report: dict, as_json: bool) -> None:
     import yaml
 
@@ -128,4 +145,33 @@ def soak(
     seconds = 3600 * (hours or (0.5 if real_time else 24))
     report = bench_soak(seconds, real_time, openni, seed, name, lambda line: typer.echo(line, err=True))
     print(json.dumps(report) if as_json else "\n".join(f"{key:20}{value}" for key, value in report.items()))
+    raise typer.Exit(not report["passed"])
+
+
+@app.command()
+def probation(
+    name: Annotated[str, typer.Argument(metavar="[POLICY]", help="A policy file or a shipped policy.")] = "default",
+    seed: Annotated[int, typer.Option(min=0, max=2**31, help="Of the first office.")] = 0,
+    full_size: Annotated[bool, typer.Option("--full-size", help="Record full-size pictures too.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Install a policy on an emulated robot, and collect until it is proven or rolled back."""
+    from tools.bench.probation import bench_probation
+
+    _show(bench_probation(name, seed, full_size, lambda line: typer.echo(line, err=True)), as_json)
+
+
+@app.command("hub")
+def hub(
+    robots: Annotated[int, typer.Option(min=1, max=300, help="They all sync at once.")] = 100,
+    each: Annotated[int, typer.Option(min=1, max=100, help="Episodes that each robot sends.")] = 2,
+    indexed: Annotated[int, typer.Option(min=1, max=1_000_000, help="Episodes behind the timed page.")] = 100_000,
+    finetune: Annotated[bool, typer.Option(help="Compare fine-tuning's memory on the two archives.")] = True,
+    as_json: AsJson = False,
+) -> None:
+    """Load a hub with a fleet and a large archive. Fails on a loss, a page over 1 s, or memory that grows."""
+    from tools.bench.hub import bench_hub
+
+    report = bench_hub(robots, each, indexed, finetune, lambda line: typer.echo(line, err=True))
+    _show(report, as_json)
     raise typer.Exit(not report["passed"])

@@ -15,6 +15,7 @@ from tools.cli.robot import AsJson, PolicyName
 from tools.cli.world import (
     FIRST_UNSEEN_SEED,
     Map,
+    Player,
     Preset,
     Renderer,
     Seed,
@@ -44,6 +45,7 @@ def demo(
     preset: Preset = None,
     floor_plan: Map = None,
     renderer: Renderer = None,
+    player: Player = None,
     config: SimConfig = None,
     policy: PolicyName = None,
     state_dir: Annotated[Path, typer.Option(help="Where the recordings and the video go.")] = Path("runs/demo"),
@@ -60,9 +62,10 @@ def demo(
     from robot.settings import RobotSettings
     from robot.status import Status
     from sim_train import video
+    from sim_train.sim.batch import drawn_by
     from tools.emulator.demo import VERDICTS, Result, play
 
-    world = _world(config, sim_changes(preset, floor_plan, renderer))
+    world = _world(config, sim_changes(preset, floor_plan, renderer, player))
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, signal.default_int_handler)  # so that it tidies up
     results: list[Result] = []
@@ -97,11 +100,11 @@ def demo(
 
     shares = {verdict: sum(result.verdict == verdict for result in results) / episodes for verdict in VERDICTS}
     if as_json:
-        about = {"simulated": True, "video": video_path and str(video_path.absolute())}
+        about = {"simulated": True, "renderer": drawn_by(world), "video": video_path and str(video_path.absolute())}
         print(json.dumps({"episodes": episodes, **shares, **about, "results": [each._asdict() for each in results]}))
         return
     rates = ", ".join(f"{verdict.replace('_', ' ')} {share:.0%}" for verdict, share in shares.items())
-    print(f"{episodes} simulated episode{'s' * (episodes > 1)}: {rates}")
+    print(f"{episodes} simulated episode{'s' * (episodes > 1)}, drawn by {drawn_by(world)}: {rates}")
     print(f"recordings: {state_dir / 'episodes'}\nvideo: {video_path or 'none, since nothing was recorded'}")
 
 
@@ -112,6 +115,7 @@ def emulate(
     preset: Preset = None,
     floor_plan: Map = None,
     renderer: Renderer = None,
+    player: Player = None,
     config: SimConfig = None,
     as_json: AsJson = False,
 ) -> None:
@@ -124,7 +128,7 @@ def emulate(
     from tools.emulator.real_time import Emulator
     from tools.emulator.turtlebot import TurtleBot
 
-    world = _world(config, sim_changes(preset, floor_plan, renderer))
+    world = _world(config, sim_changes(preset, floor_plan, renderer, player))
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: sys.exit())
     with ExitStack() as stack:

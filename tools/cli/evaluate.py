@@ -10,6 +10,7 @@ from tools.cli.robot import AsJson
 from tools.cli.world import (
     FIRST_UNSEEN_SEED,
     Map,
+    Player,
     Preset,
     Renderer,
     Seed,
@@ -35,6 +36,7 @@ def evaluate_command(
     episodes: Annotated[int, typer.Option(min=1, max=1_000_000, help="Each is in a new office.")] = 500,
     seed: Seed = FIRST_UNSEEN_SEED,
     renderer: Renderer = None,
+    player: Player = None,
     floor_plan: Map = None,
     config: SimConfig = None,
     no_guard: Annotated[bool, typer.Option("--no-guard", help="Carry out every action as it is.")] = False,
@@ -52,7 +54,7 @@ def evaluate_command(
     from sim_train.evaluate.report import Result, describe
     from sim_train.evaluate.runner import evaluate
 
-    changes = sim_changes(preset, floor_plan, renderer) | ({"guard": False} if no_guard else {})
+    changes = sim_changes(preset, floor_plan, renderer, player) | ({"guard": False} if no_guard else {})
     settings = read_sim_settings(config, changes | ({"world": {"target_share": 0.0}} if no_target else {}))
     agent, console, counts = agent_named(name, use_float), Console(stderr=True, highlight=False), Counter[str]()
     compile_simulator(settings)

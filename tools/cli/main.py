@@ -7,7 +7,7 @@ import typer
 from drivers.errors import DeviceError
 from policy.cpu import check_cpu
 from policy.errors import InputError
-from tools.cli import base, bench, demo, episodes, evaluate, hub, policies, robot, setup, study, train, trial
+from tools.cli import base, bench, demo, episodes, evaluate, hub, policies, robot, setup, study, train, trial, unity
 
 EXTRAS = {"torch": "train", "tensorboard": "train", "mujoco": "mujoco", "systemd": "service"} | dict.fromkeys(
     ("onnx", "onnxruntime", "miniworld", "sb3_contrib", "vizdoom"), "bench"
@@ -29,6 +29,7 @@ app.add_typer(episodes.app)
 app.add_typer(setup.app)
 app.add_typer(train.app)
 app.add_typer(trial.app)
+app.add_typer(unity.app)
 app.add_typer(policies.app, name="policy")
 app.add_typer(base.app, name="base")
 app.add_typer(bench.app, name="bench")

@@ -8,7 +8,7 @@ import typer
 
 from policy.errors import InputError
 from tools.cli.robot import AsJson
-from tools.cli.world import Map, Renderer, compile_simulator, sim_changes
+from tools.cli.world import Map, Player, Renderer, compile_simulator, sim_changes
 
 app = typer.Typer()
 
@@ -24,6 +24,7 @@ def train_command(
     seed: Annotated[int | None, typer.Option(help="For the weights and the order of the offices.")] = None,
     device: Annotated[Literal["auto", "cpu", "cuda"], typer.Option(help="auto takes CUDA if there is one.")] = "auto",
     renderer: Renderer = None,
+    player: Player = None,
     floor_plan: Map = None,
     init: Annotated[str | None, typer.Option(help="Start from this policy file or shipped policy.")] = None,
     as_json: AsJson = False,
@@ -44,7 +45,7 @@ def train_command(
 
     resumed = config is None and (out / checkpoint.NAME).exists()
     settings = checkpoint.load_checkpoint(out).progress.settings if resumed else read_settings(config, TrainSettings)
-    options = {"frames": frames, "seed": seed, "init": init, "sim": sim_changes(None, floor_plan, renderer)}
+    options = {"frames": frames, "seed": seed, "init": init, "sim": sim_changes(None, floor_plan, renderer, player)}
     settings = overridden(settings, {key: value for key, value in options.items() if value is not None})
     compile_simulator(settings.sim)
     if not train(settings, out, device):

@@ -19,13 +19,16 @@ NOTICE_S = 2.0
 Seed = Annotated[int, typer.Option(min=0, max=2**31, help="The first office. None from 1,000,000 up is trained on.")]
 Preset = Annotated[str | None, typer.Option(help="The kind of office: office (the default), large, people or limited.")]
 Map = Annotated[Path | None, typer.Option("--map", help="A ROS map's YAML file, to furnish and search.")]
-Renderer = Annotated[str | None, typer.Option(help="What draws the pictures: builtin (the default) or mujoco.")]
+Renderer = Annotated[str | None, typer.Option(help="What draws the pictures: builtin (the default), mujoco or unity.")]
+Player = Annotated[str | None, typer.Option(help="For unity, which it implies: the player's program, or `editor`.")]
 SimConfig = Annotated[Path | None, typer.Option("--config", help="Simulator settings in TOML. Options override them.")]
 
 
-def sim_changes(preset: str | None, floor_plan: Path | None, renderer: str | None) -> dict[str, Any]:
+def sim_changes(
+    preset: str | None, floor_plan: Path | None, renderer: str | None, player: str | None = None
+) -> dict[str, Any]:
     """The keys of `SimSettings` that the options set."""
-    from sim_train.sim.settings import RendererName
+    from sim_train.sim.settings import EDITOR, RendererName
     from sim_train.world.presets import PresetName
 
     if preset and floor_plan:
@@ -36,6 +39,10 @@ def sim_changes(preset: str | None, floor_plan: Path | None, renderer: str | Non
             if given not in get_args(choices):
                 raise InputError(f"--{option} {given}: choose from {', '.join(get_args(choices))}")
             changes[option] = given
+    if player is not None:
+        if changes.setdefault("renderer", "unity") != "unity":
+            raise InputError(f"--player is for --renderer unity, not {renderer}")
+        changes["unity"] = {"player": player if player == EDITOR else str(Path(player).expanduser().absolute())}
     return changes
 
 
@@ -49,15 +56,19 @@ def read_sim_settings(config: Path | None, changes: dict[str, Any]) -> "SimSetti
 
 def compile_simulator(settings: "SimSettings") -> None:
     """numba's compiler swallows or garbles a KeyboardInterrupt. Nothing needs tidying yet, so Ctrl-C simply kills."""
+    from sim_train.overrides import overridden
+    from sim_train.sim.batch import renderer_of
     from sim_train.sim.site import Site
 
     usual = signal.signal(signal.SIGINT, signal.SIG_DFL)
     notice = threading.Timer(NOTICE_S, typer.echo, ["compiling the simulator; later runs skip this"], {"err": True})
     notice.start()
     try:
-        with closing(Site(0, settings)) as site:
+        with closing(Site(0, overridden(settings, {"renderer": "builtin"}))) as site:
             site.contact(*site.start[:2])
             site.walk(0.0, *site.start[:2])
     finally:
         notice.cancel()
         signal.signal(signal.SIGINT, usual)
+    if renderer := renderer_of(settings):  # one that cannot start says so before any work is done
+        renderer.close()

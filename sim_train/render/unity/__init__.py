@@ -1,0 +1,1 @@
+"""The client of the Unity player in sim_train/unity."""

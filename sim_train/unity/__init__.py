@@ -1,0 +1,1 @@
+"""The Unity project, the stand-in player, and what builds each."""
