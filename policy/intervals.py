@@ -25,7 +25,7 @@ def mean_interval(values: list[float], errors: float, most: float = math.inf) ->
 
 
 def student_95(freedom: int) -> float:
-    """The standard errors to allow round the mean of few values. Past the table, a series is good to 0.003."""
+    """The standard errors to allow round the mean of few values. Past the table, by a series."""
     if freedom <= len(STUDENT_95):
         return STUDENT_95[freedom - 1]
     return Z_95 + 2.372 / freedom + 2.823 / freedom**2 + 2.556 / freedom**3

@@ -69,7 +69,7 @@ class Index(msgspec.Struct):
         if entry.state == "probation":
             before = next((each.tally for each in self.usable if each.state == "proven"), self.shipped)
             entry.reason = probation.complaint(entry.tally, before)
-            if entry.reason or entry.tally.episodes >= probation.EPISODES:
+            if entry.reason or entry.tally.is_enough:
                 entry.state = "rolled_back" if entry.reason else "proven"
 
 

@@ -17,14 +17,14 @@ from policy.guard import Pose
 from policy.runtime import Policy
 from robot.modes import COLLISIONS
 
-EPISODES = 50
+EPISODES, DRIVEN_M = 50, 300.0  # a probation lasts for both
 ODDS = 10_000
 GOOD_SHARE, BAD_SHARE = 0.1, 0.9  # of episodes that are hasty, or idle: five in a row are enough
 BUMP_MULTIPLES = (2, 4)  # of the allowed rate
 ALWAYS_ALLOWED_PER_M = 0.02
 BRIEF_STEPS = 40
 SEARCHED_M = 1.0
-DEPARTED_M = 2.0
+DEPARTED_M, STAYED_M = 2.0, 0.5  # a target that it has left behind cannot be claimed within the second
 IDLE_MPS = 0.03
 
 
@@ -35,6 +35,10 @@ class Tally(msgspec.Struct, frozen=True):
     hasty: int = 0
     idle: int = 0
     broken: int = 0  # episodes in which its outputs were not finite
+
+    @property
+    def is_enough(self) -> bool:
+        return self.episodes >= EPISODES and self.driven_m >= DRIVEN_M
 
     def __add__(self, other: "Tally") -> "Tally":
         return Tally(*map(sum, zip(msgspec.structs.astuple(self), msgspec.structs.astuple(other), strict=True)))
@@ -48,8 +52,8 @@ def complaint(new: Tally, old: Tally) -> str:
         return f"it claimed without searching in {new.hasty} of {new.episodes} episodes"
     if _too_many(new.idle, new.episodes):
         return f"it hardly moved in {new.idle} of {new.episodes} episodes"
-    # Half as many again as the old one's upper bound. With no record to go by, it comes to one in 10 m.
-    allowed_per_m = max((1.5 * (old.bumps + 2 * math.sqrt(old.bumps)) + 4) / (old.driven_m + 40), ALWAYS_ALLOWED_PER_M)
+    # Half as many again as the old one's upper bound. With no record to go by, it comes to one in 5 m.
+    allowed_per_m = max((1.5 * (old.bumps + 2 * math.sqrt(old.bumps)) + 7) / (old.driven_m + 35), ALWAYS_ALLOWED_PER_M)
     evidence = max(new.bumps * math.log(k) - (k - 1) * allowed_per_m * new.driven_m for k in BUMP_MULTIPLES)
     if evidence >= math.log(ODDS * len(BUMP_MULTIPLES)):
         return (
@@ -95,16 +99,17 @@ class Watch:
         brief, bumped = self.steps < BRIEF_STEPS, outcome in COLLISIONS.values()
         # A good policy also claims at once, if its user has put the target before it. But that cannot be so when the
         # robot has driven here by itself, and it does not do so when the target's colours are taken away.
-        hasty = quick is not None and (self._drove_here() or claims_without_colour(quick, self.opening))
+        hasty = quick is not None and (self._claims_where_it_drove_to() or claims_without_colour(quick, self.opening))
         # A robot that is started again and again in one trap says nothing new of its policy.
         trapped = outcome == Outcome.FAULT and self.last is not None and self.last.outcome == Outcome.FAULT
         idle = not (brief or trapped) and self.driven_m < IDLE_MPS * STEP_S * self.steps
         telling = bumped or outcome == Outcome.FOUND or not (brief or trapped)
         return Tally(int(telling), self.driven_m, int(bumped), int(hasty), int(idle), int(self.broken))
 
-    def _drove_here(self) -> bool:
+    def _claims_where_it_drove_to(self) -> bool:
         left_from = self.last and self.last.pose
-        return bool(left_from and math.dist(left_from[:2], self.opening[0].pose[:2]) >= DEPARTED_M)
+        departed = left_from and math.dist(left_from[:2], self.opening[0].pose[:2]) >= DEPARTED_M
+        return bool(departed) and self.driven_m < STAYED_M
 
 
 def claims_without_colour(policy: Policy, steps: list[Step]) -> bool:

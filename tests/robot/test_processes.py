@@ -11,7 +11,7 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 
 import pytest
-import torch
+from mcap.reader import make_reader
 
 from drivers.kobuki.commands import STOP, drive, request
 from policy.episode import Outcome
@@ -21,22 +21,17 @@ from robot import address, computer_battery, state_folder
 from robot.modes import Request
 from robot.processes.control_socket import ControlSocket
 from robot.processes.supervisor import Supervisor
-from robot.settings import RobotSettings
+from robot.settings import RecordingSettings, RobotSettings
 from robot.snapshot import take_snapshot
-from tests.policies import export, random_network
-from tests.robot.room import ACTION_INDEX, Room
+from tests.robot.room import Room
 from tools.emulator import firmware
 from tools.emulator.real_time import Emulator, RealTime, children
 from tools.emulator.turtlebot import TurtleBot
 
 
 @pytest.fixture(scope="module")
-def forward_policy(tmp_path_factory):
-    network = random_network()
-    with torch.no_grad():
-        network.head.weight.mul_(0.001)
-        network.head.bias.zero_()[ACTION_INDEX["forward"]] = 1.0
-    return str(export(network, tmp_path_factory.mktemp("policy") / "forward.tflite"))
+def forward_policy(policy_that):
+    return str(policy_that("forward"))
 
 
 @pytest.fixture
@@ -63,9 +58,9 @@ def driving(emulator):
     return any(emulator.turtlebot.firmware.wheel_targets_mps)
 
 
-def command(emulator, *arguments):
+def command(emulator, *arguments, typed=subprocess.DEVNULL):
     words = [sys.executable, "-m", "tools.cli", *map(str, arguments)]
-    with subprocess.Popen(words, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+    with subprocess.Popen(words, stdin=typed, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
         try:
             until(emulator, lambda: process.poll() is not None)
         finally:
@@ -227,3 +222,23 @@ def test_a_laptop_that_is_nearly_flat_does_not_drive(emulator, stack, forward_po
     supervisor = Supervisor(lambda: settings, tmp_path, "tools.emulator.camera", stack, start=True)
     until(emulator, lambda: supervisor.serve() or not supervisor._start_pending)
     assert supervisor._answer("start") == "cannot start: the computer's battery is low" and not driving(emulator)
+
+
+def test_a_running_daemon_follows_the_policy_commands_and_runs_a_trial(emulator, stack, policy_that, tmp_path):
+    def tell(*words, **how):
+        return json.loads(command(emulator, *words, "--state-dir", tmp_path, "--json", **how)[1])
+
+    daemon = RealTime(emulator, RobotSettings(recording=RecordingSettings(full_size=True)), tmp_path, stack)
+    assert tell("policy", "install", policy_that("forward", width=160))["policy"] == "forward160"
+    set_going(emulator, daemon)
+    daemon.request(Request.STOP)
+    until(emulator, lambda: daemon.status().sync.backlog == 1)
+    recording = Path(daemon.status().last_recording)
+    assert read_episode(recording).steps[0].image.shape == (120, 160, 4)
+    with recording.open("rb") as file:
+        assert list(make_reader(file).iter_messages("/camera/full/depth/compressed"))
+    (tmp_path / "typed").write_text("go\nfalse claim\n3\n")
+    with (tmp_path / "typed").open() as typed:
+        report = tell("trial", "hall", "--policies", policy_that("claims"), "--episodes", 1, typed=typed)
+    assert report["complete"] and (report["rows"][0]["outcome"], report["policies"][0]["false_claim"]) == ("found", 1)
+    assert tell("policy", "rollback")["policy"] == daemon.status().policy == "default"

@@ -3,7 +3,9 @@
 import errno
 import os
 import threading
+import tracemalloc
 
+import cv2
 import numpy as np
 import pytest
 from rosbags.highlevel import AnyReader
@@ -12,6 +14,8 @@ from rosbags.typesys import Stores, get_typestore
 from policy import record
 from policy.episode import Ending, Outcome
 from policy.errors import InputError
+from policy.marks import Marks
+from policy.observation import shrink
 from policy.record import read_episode
 from policy.runtime import load_policy
 from robot import recorder
@@ -19,6 +23,7 @@ from robot.modes import Request
 from robot.recorder import Recorder, Store
 from robot.settings import RecordingSettings
 from robot.steward import Steward
+from robot.sync.ledger import Ledger
 from tests.policies import export, random_network
 from tests.robot.test_lockstep import Rig
 
@@ -107,14 +112,56 @@ def test_what_a_crash_left_becomes_a_whole_file_marked_as_cut(made, tmp_path, mo
         assert reader.topics["/odom"].msgcount == 5
 
 
-def test_the_quota_takes_the_oldest_and_says_so(made, tmp_path):
-    store, written = Store(tmp_path, RecordingSettings(quota_mb=1)), []
-    while not store.deleted:
-        for entry in entries(made):
-            store.write(entry)
-        written.append(store.latest)
-    assert sorted(store.folder.iterdir()) == written[1:]
-    assert sum(path.stat().st_size for path in written[1:]) <= 10**6
+def test_the_quota_takes_uploaded_recordings_first_and_says_when_it_took_another(tmp_path):
+    def record():
+        rig.request(Request.START)
+        rig.request(Request.STOP)
+        return sorted(path.stem for path in rig.store.folder.glob("0*")), rig.status().recordings_lost
+
+    def plant(*names):
+        for name in names:
+            (tmp_path / f"episodes/{name}.mcap").write_bytes(bytes(400_000))
+
+    (tmp_path / "episodes").mkdir()
+    plant("01", "02", "03")
+    Ledger(tmp_path).confirm("02", Marks())
+    rig = Rig(tmp_path, start=False, recording=RecordingSettings(quota_mb=1))
+    assert record() == (["01", "03"], 0) and not rig.status().warning
+    plant("04")
+    assert record() == (["03", "04"], 1) and rig.status().recordings_deleted == 2
+    assert "never uploaded" in Rig(tmp_path).status().warning and (tmp_path / "lost.txt").read_text() == "01\n"
+    (tmp_path / "lost.txt").unlink()
+    rig.store.tend()
+    assert not rig.status().warning
+
+
+def test_full_size_pictures_are_recorded_on_request_and_never_all_held_in_memory(tmp_path):
+    rig = Rig(tmp_path, max_steps=30, recording=RecordingSettings(full_size=True))
+    rig.run(8)
+    tracemalloc.start()
+    steps = read_episode(rig.store.latest).steps
+    assert tracemalloc.get_traced_memory()[1] < len(steps) * 320 * 240
+    tracemalloc.stop()
+    ros, pictures = get_typestore(Stores.ROS2_HUMBLE), []
+    with AnyReader([rig.store.latest]) as reader:
+        for connection, _, data in reader.messages([each for each in reader.connections if "/full/" in each.topic]):
+            pictures.append(cv2.imdecode(ros.deserialize_cdr(data, connection.msgtype).data, cv2.IMREAD_UNCHANGED))
+    colours, depths = ([picture for picture in pictures if picture.ndim == planes] for planes in (3, 2))
+    assert len(colours) == len(depths) == len(steps) == 30 and depths[-1].shape == (240, 320)
+    rgb, depth_mm = shrink(colours[-1][..., ::-1].copy(), depths[-1])
+    assert np.array_equal(depth_mm, steps[-1].depth_mm)
+    assert np.abs(rgb.astype(int) - steps[-1].image[..., :3]).mean() < 15
+
+
+def test_a_recording_from_before_trials_still_opens(made, tmp_path, monkeypatch):
+    def without_trial(writer, name, data, add=record.Writer.add_metadata):
+        add(writer, name, {key: value for key, value in data.items() if key != "trial"})
+
+    monkeypatch.setattr(record.Writer, "add_metadata", without_trial)
+    with (tmp_path / "old.mcap").open("wb") as file:
+        record.mend(made[0], file)
+    assert b"trial" not in (tmp_path / "old.mcap").read_bytes()[:1000]
+    assert read_episode(tmp_path / "old.mcap").beginning == read_episode(made[0]).beginning
 
 
 def test_a_nearly_full_disk_is_left_alone_and_the_robot_drives_on(tmp_path):

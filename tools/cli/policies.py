@@ -1,7 +1,6 @@
 """`policy list`, `install` and `rollback`. They change the state folder, and a running daemon follows."""
 
 import json
-import os
 import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -9,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from policy.errors import InputError
+from tools.cli.hub import share_files
 from tools.cli.robot import STATE_DIR, AsJson, StateDir, robot_settings
 
 if TYPE_CHECKING:
@@ -16,7 +16,6 @@ if TYPE_CHECKING:
 
 app = typer.Typer(help="The policies installed on this robot.", no_args_is_help=True)
 
-SHARED_UMASK = 0o022  # a service runs as another user; it is the state folder that keeps strangers out
 FOLLOW_S = 3.0
 
 
@@ -71,7 +70,7 @@ def _prepare_change(state_dir: Path) -> None:
     status = _daemon(state_dir)
     if status.policy_note == PINNED if status else _pinned(state_dir):
         raise InputError("the `policy` setting or `run --policy` fixes the policy; remove it and restart the daemon")
-    os.umask(SHARED_UMASK)
+    share_files()
 
 
 def _report_change(state_dir: Path, as_json: bool, **done: str) -> None:

@@ -1,7 +1,6 @@
 """`trial`."""
 
 import json
-import os
 import sys
 import time
 from functools import partial
@@ -10,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from policy.errors import InputError
-from tools.cli.policies import SHARED_UMASK
+from tools.cli.hub import share_files
 from tools.cli.robot import STATE_DIR, AsJson, StateDir
 
 if TYPE_CHECKING:
@@ -38,7 +37,7 @@ def trial(
     from tools.trial import conduct, summary
     from tools.trial.book import Book
 
-    os.umask(SHARED_UMASK)
+    share_files()
     book = Book(state_dir, name)
     if end:
         with book.alone():
