@@ -8,7 +8,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from policy.actions import ACTIONS, STEP_S
+from policy.actions import ACTIONS, FORWARD_MPS, REVERSE_MPS, STEP_S, TURN_RADPS
 from policy.claim import claims
 from policy.errors import InputError
 from policy.file import Manifest, PolicyFile, TensorSpec, read_policy_bytes, sha256, unpack
@@ -16,14 +16,19 @@ from policy.interpreter import Model, next_name
 from policy.observation import MOTION_SIZE
 
 SHIPPED = Path(__file__).parent / "shipped"
-OUTPUTS = {"q": TensorSpec("float32", (len(ACTIONS),)), "found": TensorSpec("float32", (1,))}
+# A policy's outputs, by the one that says how to move.
+OUTPUTS = {
+    name: {name: TensorSpec("float32", (size,)), "found": TensorSpec("float32", (1,))}
+    for name, size in (("q", len(ACTIONS)), ("speeds", 2))
+}
+NO_ACTION = -1
 
 Memory = tuple[np.ndarray, ...]  # the manifest's state tensors, in its order, each float32 (1, size)
 
 
 class Decision(NamedTuple):
-    q: np.ndarray  # float32 (9,)
-    action: int  # an index into ACTIONS
+    q: np.ndarray  # float32 (9,), or empty from a continuous policy
+    action: int  # an index into ACTIONS, or NO_ACTION from a continuous policy
     v_mps: float
     w_radps: float
     found_logit: float
@@ -43,7 +48,9 @@ class Policy:
         self.height, self.width, planes = self.manifest.inputs["image"].shape
         self.uses_depth = planes == 4
         self._interpreter = model.interpreter
-        self._image, self._motion, self._q, self._found = (model.index[n] for n in ("image", "motion", "q", "found"))
+        answer, self._move = ("q", _best_action) if "q" in self.manifest.outputs else ("speeds", _limited_speeds)
+        self._image, self._motion, self._found = (model.index[name] for name in ("image", "motion", "found"))
+        self._answer = model.index[answer]
         self._state = [model.index[name] for name in self.manifest.state]
         self._next_state = [model.index[next_name(name)] for name in self.manifest.state]
 
@@ -59,14 +66,22 @@ class Policy:
         for index, value in zip(self._state, memory, strict=True):
             put(index, value)
         self._interpreter.invoke()
-        q, found_logit, next_memory = get(self._q), get(self._found).item(), tuple(map(get, self._next_state))
-        # Quantizing turns NaN into a number, so finite Q-values say nothing of the motion or the state.
-        numbers = np.concatenate((q, motion, *memory, *next_memory), 1)[0]
+        answer, found_logit, next_memory = get(self._answer), get(self._found).item(), tuple(map(get, self._next_state))
+        # Quantizing turns NaN into a number, so finite outputs say nothing of the motion or the state.
+        numbers = np.concatenate((answer, motion, *memory, *next_memory), 1)[0]
         if not math.isfinite(found_logit + float(numbers.dot(numbers))):
             raise InputError(f"policy {self.name}: its motion input, outputs or state are not finite")
-        action = int(q.argmax())
-        _, v_mps, w_radps = ACTIONS[action]
-        return Decision(q[0], action, v_mps, w_radps, found_logit, claims(found_logit)), next_memory
+        return Decision(*self._move(answer[0]), found_logit, claims(found_logit)), next_memory
+
+
+def _best_action(q: np.ndarray) -> tuple[np.ndarray, int, float, float]:
+    action = int(q.argmax())
+    return q, action, ACTIONS[action].v_mps, ACTIONS[action].w_radps
+
+
+def _limited_speeds(speeds: np.ndarray) -> tuple[np.ndarray, int, float, float]:
+    v_mps, w_radps = speeds.tolist()
+    return speeds[:0], NO_ACTION, min(max(v_mps, -REVERSE_MPS), FORWARD_MPS), min(max(w_radps, -TURN_RADPS), TURN_RADPS)
 
 
 def _colour(image: np.ndarray) -> np.ndarray:
@@ -104,8 +119,8 @@ def _mismatch(manifest: Manifest) -> str | None:
         return f"its image input is {image.dtype} {image.shape}, not uint8 with 3 or 4 planes"
     if manifest.inputs["motion"] != TensorSpec("float32", (MOTION_SIZE,)):
         return f"its motion input is not {MOTION_SIZE} floats"
-    if manifest.outputs != OUTPUTS:
-        return f"its outputs are not q ({len(ACTIONS)} floats) and found (one)"
+    if manifest.outputs not in OUTPUTS.values():
+        return f"its outputs are not q ({len(ACTIONS)} floats) or speeds (two), and found (one)"
     return None
 
 

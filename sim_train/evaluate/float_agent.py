@@ -5,7 +5,6 @@ from pathlib import Path
 
 import torch
 
-from policy.actions import ACTIONS
 from policy.claim import claims
 from sim_train.evaluate.agents import Agent, Command
 from sim_train.networks.export import load_network
@@ -28,7 +27,7 @@ def float_agent(path: Path) -> Agent:
         memory, first = network.blank_memory(1), torch.zeros(1, 1, dtype=torch.bool)
         while True:
             outputs, memory = network(image, motion, first, memory)
-            _, v_mps, w_radps = ACTIONS[int(outputs.logits.argmax())]
+            v_mps, w_radps = network.actor.best_speeds(outputs.logits[0, 0]).tolist()
             yield v_mps, w_radps, claims(outputs.found.item())
 
     return Agent(path.stem, "float", drive, (network.width, network.height))

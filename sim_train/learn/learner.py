@@ -53,8 +53,8 @@ class Learner:
     def iterate(self, run_done: float) -> dict[str, float]:
         """Learns from one rollout, and returns figures for the log. `run_done` is the share of the run behind it."""
         settings = self.settings
-        q_phase = run_done >= 1 - settings.q.share
-        done = 1 - (1 - run_done) / settings.q.share if q_phase else run_done / (1 - settings.q.share)
+        q_phase = run_done >= 1 - settings.q_share
+        done = 1 - (1 - run_done) / settings.q_share if q_phase else run_done / (1 - settings.q_share)
         rate = settings.q.learning_rate * (1 - done) if q_phase else settings.ppo.learning_rate * (1 - 0.9 * done)
         self.optimiser.param_groups[0]["lr"] = rate * min(0.1 + done / WARM_UP_SHARE, 1)
 
@@ -92,7 +92,7 @@ class Learner:
         if q_phase:
             terms |= losses.q_lambda(outputs, steps, returns, settings.q)
         else:
-            terms |= losses.ppo(outputs, steps, returns, done, settings.ppo)
+            terms |= losses.ppo(network.actor, outputs, steps, returns, done, settings.ppo)
         self._gradient.zero_()
         torch.stack(list(terms.values())).sum().backward()
         return {name: term.detach() for name, term in terms.items()}

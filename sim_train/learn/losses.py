@@ -6,6 +6,7 @@ from torch.nn import functional
 
 from sim_train.learn.rollout import Steps
 from sim_train.learn.settings import AuxiliarySettings, PpoSettings, QSettings
+from sim_train.networks.actors import Continuous, Discrete, of_action
 from sim_train.networks.drqn import Outputs
 from sim_train.sim import state as st
 
@@ -16,28 +17,26 @@ def live_mean(values: Tensor, steps: Steps) -> Tensor:
     return (values * steps.live).sum() / steps.live.sum().clamp(min=1)
 
 
-def of_action(values: Tensor, steps: Steps) -> Tensor:
-    return values.gather(-1, steps.action[..., None])[..., 0]
-
-
-def ppo(outputs: Outputs, steps: Steps, returns: Tensor, done: Tensor, settings: PpoSettings) -> dict[str, Tensor]:
+def ppo(
+    actor: Discrete | Continuous, outputs: Outputs, steps: Steps, returns: Tensor, done: Tensor, settings: PpoSettings
+) -> dict[str, Tensor]:
     """`done` is the share of the phase that has passed."""
     advantage = returns - steps.value
     advantage = advantage - live_mean(advantage, steps)
     advantage = advantage * (live_mean(advantage**2, steps) + 1e-8).rsqrt()
-    log_chances = outputs.logits.log_softmax(-1)
-    ratio = (of_action(log_chances, steps) - steps.log_chance).exp()
+    log_chance, entropy = actor.log_chance_and_entropy(outputs.logits, steps.action)
+    ratio = (log_chance - steps.log_chance).exp()
     gain = torch.minimum(ratio * advantage, ratio.clamp(1 - settings.clip, 1 + settings.clip) * advantage)
     entropy_weight = settings.entropy[0] + done * (settings.entropy[1] - settings.entropy[0])
     return {
         "policy": -live_mean(gain, steps),
         "value": settings.value * live_mean((outputs.value - returns) ** 2, steps),
-        "entropy": entropy_weight * live_mean((log_chances.exp() * log_chances).sum(-1), steps),
+        "entropy": -entropy_weight * live_mean(entropy, steps),
     }
 
 
 def q_lambda(outputs: Outputs, steps: Steps, returns: Tensor, settings: QSettings) -> dict[str, Tensor]:
-    return {"q": settings.weight * live_mean((of_action(outputs.q, steps) - returns) ** 2, steps)}
+    return {"q": settings.weight * live_mean((of_action(outputs.q, steps.action) - returns) ** 2, steps)}
 
 
 def auxiliary(outputs: Outputs, recalled: Tensor, steps: Steps, settings: AuxiliarySettings) -> dict[str, Tensor]:

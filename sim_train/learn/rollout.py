@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, NamedTuple
 import torch
 from torch import Tensor
 
-from policy.actions import ACTIONS
 from policy.claim import claims
 from sim_train.learn.graphs import captured, mixed_precision
 from sim_train.learn.offices import training_offices
@@ -27,7 +26,7 @@ class Steps(NamedTuple):
     labels: Tensor
     first: Tensor  # of its episode
     live: Tensor  # false for an episode's last frame, from which no action is taken
-    action: Tensor
+    action: Tensor  # as the network's actor defines it
     log_chance: Tensor  # of the action, under the actor
     value: Tensor
     reward: Tensor  # for the action
@@ -54,7 +53,6 @@ class Rollout:
         where = "cpu" if self._on_host else device
         signals = {name: array for name, array in self.batch.signals._asdict().items() if name != "depth_mm"}
         self._signals = {name: torch.as_tensor(array, device=where) for name, array in signals.items()}
-        self._speeds = torch.tensor([action[1:] for action in ACTIONS], device=device)
         self._memory, self._first = network.blank_memory(envs), torch.ones(envs, dtype=torch.bool, device=device)
         self._act = self._step if self._on_host else captured(self._step, device)
         self._steps: Steps | None = None
@@ -94,18 +92,14 @@ class Rollout:
         labels, live = self._read("labels"), self._read("outcome") == st.RUNNING
         with mixed_precision(self._device):
             outputs, memory = self._network(planes(image)[None], motion[None], first[None], self._memory)
-        log_chances = outputs.logits[0].log_softmax(-1)
-        gumbel = -torch.empty_like(log_chances).exponential_().log()
-        greedy = torch.where(torch.rand_like(log_chances[:, :1]) < epsilon, gumbel, log_chances)
-        action = torch.where(epsilon < 0, log_chances + gumbel, greedy).argmax(-1)
-        self._signals["command"].copy_(torch.cat((self._speeds[action], claims(outputs.found[0])[:, None]), 1))
+        action, log_chance, speeds = self._network.actor.explore(outputs.logits[0], epsilon)
+        self._signals["command"].copy_(torch.cat((speeds, claims(outputs.found[0])[:, None]), 1))
         if isinstance(self.batch, Batch):
             self.batch.step()
         else:
             self.batch.step(torch.cuda.current_stream().cuda_stream)
         for kept, new in zip((*self._memory, self._first), (*memory, ~live), strict=True):
             kept.copy_(new)
-        log_chance = log_chances.gather(1, action[:, None])[:, 0]
         reward, outcome = self._read("reward"), self._read("outcome")
         return Steps(image, motion, labels, first, live, action, log_chance, outputs.value[0], reward, outcome)
 

@@ -16,7 +16,7 @@ Rate = Annotated[float, Meta(gt=0, le=1)]
 
 # What the Xtion's 320x240 shrinks to by a whole factor, in multiples of the network's patches.
 CAMERA_SIZES = ((32, 24), (64, 48), (80, 60), (160, 120), (320, 240))
-# The frames and environments that a run takes unless it is told otherwise.
+# The frames and environments that a run takes unless it is told otherwise. Larger images get fewer environments.
 DEVICE_DEFAULTS = {"cuda": (400_000_000, 4096), "cpu": (10_000_000, 512)}
 
 
@@ -65,7 +65,14 @@ class TrainSettings(Settings, frozen=True):
     network: NetworkSettings = NetworkSettings()
     sim: SimSettings = SimSettings()
 
+    @property
+    def q_share(self) -> float:
+        """Continuous speeds have no Q-values, so PPO takes their whole run."""
+        return self.q.share if self.network.head == "discrete" else 0.0
+
     def __post_init__(self) -> None:
+        if self.q.share != self.q_share and self.q != QSettings():
+            raise ValueError("the continuous head has no Q phase; leave out [q]")
         if self.envs and self.envs % self.minibatches:
             raise ValueError(f"envs ({self.envs}) must be a multiple of minibatches ({self.minibatches})")
         if (self.sim.width, self.sim.height) not in CAMERA_SIZES:

@@ -9,20 +9,24 @@ import sys
 import time
 from contextlib import ExitStack, closing
 from pathlib import Path
+from typing import get_args
 
 import msgspec
 import torch
 from rich import progress as bars
 from rich.console import Console
 from torch import distributed
+from torch.nn import functional
 from torch.utils.tensorboard import SummaryWriter
 
 from policy.errors import InputError
+from policy.observation import HEIGHT, WIDTH
 from sim_train.learn import checkpoint as cp
 from sim_train.learn.learner import Learner
 from sim_train.learn.settings import DEVICE_DEFAULTS, TrainSettings
 from sim_train.networks.drqn import Drqn
 from sim_train.networks.export import check_exportable, load_network
+from sim_train.networks.settings import Patch
 from sim_train.overrides import overridden
 
 RECENT_ITERATIONS = 20  # over which the logged shares of outcomes are taken
@@ -49,19 +53,37 @@ def starting_network(settings: TrainSettings) -> Drqn:
     torch.manual_seed(settings.seed)
     network = Drqn(settings.network, settings.sim.width, settings.sim.height)
     if settings.init:
-        source = load_network(settings.init)
-        weights = source.state_dict()
-        # A colour-only network takes the colour planes of one that sees depth.
-        patches = weights["encoder.patches.weight"].unflatten(1, (-1, source.encoder.planes))
-        weights["encoder.patches.weight"] = patches[..., : network.encoder.planes].flatten(1)
-        if any(weights[name].shape != weight.shape for name, weight in network.state_dict().items()):
-            raise InputError(f"{settings.init}: its image size or network sizes differ from those of this run")
-        network.load_state_dict(weights)
+        inherit(network, settings.init)
     return network
+
+
+def inherit(network: Drqn, policy: str) -> None:
+    """Takes a policy's weights, which may be for the other head, for a smaller image, or for depth as well."""
+    source = load_network(policy)
+    theirs, ours, patch = source.encoder, network.encoder, source.encoder.patch * network.width / source.width
+    if patch != ours.patch:
+        advice = f"; set network.patch = {patch:.0f}" if patch in get_args(Patch) else ""
+        raise InputError(f"{policy}: its image size or patch differs from that of this run{advice}")
+    # Each of its pixels becomes the mean of those that now cover the same part of the view.
+    patches = theirs.patches.weight.detach().unflatten(1, (theirs.patch, theirs.patch, -1))[..., : ours.planes]
+    patches = functional.interpolate(patches.movedim(3, 1), ours.patch, mode="area").movedim(1, 3).flatten(1)
+    offered = source.state_dict() | {"encoder.patches.weight": patches * (theirs.patch / ours.patch) ** 2}
+    weights = {name: offered.get(name, own) for name, own in network.state_dict().items()}
+    if any(weights[name].shape != own.shape for name, own in network.state_dict().items()):
+        raise InputError(f"{policy}: its network sizes differ from those of this run")
+    network.load_state_dict(weights)
 
 
 def with_defaults(settings: TrainSettings, frames: int | None, envs: int | None) -> TrainSettings:
     return overridden(settings, {"frames": settings.frames or frames, "envs": settings.envs or envs})
+
+
+def with_device_defaults(settings: TrainSettings, device_type: str) -> TrainSettings:
+    """A rollout keeps every picture, so larger ones get fewer robots, and the same memory."""
+    frames, envs = DEVICE_DEFAULTS[device_type]
+    return with_defaults(
+        settings, frames, min(envs, envs * WIDTH * HEIGHT // (settings.sim.width * settings.sim.height))
+    )
 
 
 def check_same_run(asked: TrainSettings, saved: TrainSettings, folder: Path) -> None:
@@ -119,7 +141,7 @@ def train(asked: TrainSettings, folder: Path, device_name: str) -> bool:
             check_same_run(settings, saved.progress.settings, folder)
             progress, network = msgspec.structs.replace(saved.progress, settings=settings), saved.network()
         else:
-            settings = with_defaults(asked, *DEVICE_DEFAULTS[device.type])
+            settings = with_device_defaults(asked, device.type)
             check_exportable(settings.network, settings.sim.width, settings.sim.height)
             progress, network = cp.Progress(settings), starting_network(settings)
         assert settings.frames and settings.envs

@@ -8,9 +8,9 @@ from torch.nn import functional
 
 from policy.actions import ACTIONS, FORWARD_MPS, TURN_RADPS
 from policy.observation import HEIGHT, MOTION_SIZE, WIDTH
+from sim_train.networks.actors import Continuous, Discrete
 from sim_train.networks.settings import NetworkSettings
 
-PATCH = 4  # the first convolution's kernel and stride
 PIXEL_SCALE = 1 / 128
 TOP_BITS = 0x80808080 - 2**32
 CPU_CHUNK = 128  # pictures whose activations stay in the cache
@@ -39,19 +39,19 @@ class Encoder(nn.Module):
     def __init__(self, settings: NetworkSettings, width: int, height: int) -> None:
         super().__init__()
         first, second, third = settings.channels
-        self.planes = 4 if settings.depth else 3
+        self.planes, self.patch = 4 if settings.depth else 3, settings.patch
         # A convolution whose stride is its kernel, written as the matrix product that it is, which trains faster.
         # Its weight is (out, row, column, plane), flattened.
-        self.patches = nn.Linear(PATCH * PATCH * self.planes, first)
+        self.patches = nn.Linear(self.patch**2 * self.planes, first)
         self.second = nn.Conv2d(first, second, 3, stride=2, padding=1)
         self.third = nn.Conv2d(second, third, 3, stride=2, padding=1)
-        self.size = third * -(-(height // PATCH) // 4) * -(-(width // PATCH) // 4)
+        self.size = third * -(-(height // self.patch) // 4) * -(-(width // self.patch) // 4)
 
     def forward(self, image: Tensor) -> Tensor:
         if not image.is_cuda and len(image) > CPU_CHUNK:
             return torch.cat([self.forward(chunk) for chunk in image.split(CPU_CHUNK)])
         batch, height, width, _ = image.shape
-        rows = image[..., : self.planes].reshape(batch, height // PATCH, PATCH, width // PATCH, -1)
+        rows = image[..., : self.planes].reshape(batch, height // self.patch, self.patch, width // self.patch, -1)
         if torch.jit.is_tracing():  # ONNX cannot view bytes as words
             tiles = rows.transpose(2, 3).flatten(3).float() - 128
         else:  # gathered and centred four bytes at a time: flipping a byte's top bit subtracts 128
@@ -80,6 +80,7 @@ class Drqn(nn.Module):
         self.gates_from_memory = nn.Linear(settings.memory, 4 * settings.memory, bias=False)
         self.hidden = nn.Linear(settings.embedding + settings.memory, settings.hidden)
         self.head = nn.Linear(settings.hidden, len(ACTIONS) + 1)  # the logits, then the value
+        self.actor = Continuous() if settings.head == "continuous" else Discrete()
         # The claim looks at the present picture alone, so that a stale memory can never make it.
         self.claim_hidden = nn.Linear(self.encoder.size, settings.claim_hidden)
         self.claim = nn.Linear(settings.claim_hidden, 1)

@@ -25,7 +25,8 @@ from policy.file import (
 from policy.interpreter import Model, next_name
 from policy.observation import MOTION_SIZE
 from policy.runtime import OUTPUTS, policy_path
-from sim_train.networks.drqn import ADVANTAGE_SCALE, PATCH, PIXEL_SCALE, Drqn
+from sim_train.networks.actors import SPEEDS
+from sim_train.networks.drqn import ADVANTAGE_SCALE, PIXEL_SCALE, Drqn
 from sim_train.networks.flatbuffer import Graph, Op
 from sim_train.networks.settings import NetworkSettings
 
@@ -33,6 +34,8 @@ STATE = ("h", "c")
 CHECK_STEPS = 6
 TOLERANCE_FACTOR = 4  # runtimes round differently, by about as much as int8 differs from float
 SMALLEST_TOLERANCE = 0.005
+# A softmax hides rounding on most steps and magnifies it on a few, so six steps say little of its size.
+EXTRA_TOLERANCE = {"speeds": 0.1}
 WORST_SHARE, WORST_ERROR = 0.15, 0.02  # a mean error past these is a different network, not rounding
 SMALLEST_CEILING = 0.01  # for a layer that no calibration image excites
 CALIBRATION_BATCH = 64
@@ -49,8 +52,9 @@ def check_exportable(settings: NetworkSettings, width: int, height: int) -> None
 
 
 def _check_size(settings: NetworkSettings, width: int, height: int) -> None:
-    if min(width, height) < PATCH or width % PATCH or height % PATCH:
-        raise InputError(f"a {width}x{height} image cannot be exported: each side must be a multiple of {PATCH}")
+    patch = settings.patch
+    if min(width, height) < patch or width % patch or height % patch:
+        raise InputError(f"a {width}x{height} image cannot be exported: each side must be a multiple of {patch}")
     with torch.device("meta"):
         parameters = sum(weight.numel() for weight in Drqn(settings, width, height).parameters())
     size = 3 * parameters + CHECK_STEPS * width * height * 4 + SPARE_BYTES  # each weight as int8 and as float16
@@ -89,7 +93,7 @@ def _convert(network: Drqn, calibration_images: np.ndarray, origin: dict[str, An
         model_sha256=sha256(flatbuffer),
         inputs={name: model.inputs[name] for name in probe},
         state={name: model.inputs[name] for name in STATE},
-        outputs=OUTPUTS,
+        outputs=OUTPUTS[network.actor.output],
         actions=ACTIONS,
         step_s=STEP_S,
         tolerances=_tolerances(answers, exact),
@@ -120,8 +124,8 @@ def float_answers(network: Drqn, images: np.ndarray, motions: np.ndarray) -> Arr
     memory, first, steps = network.blank_memory(1), torch.zeros(1, 1, dtype=torch.bool), []
     for image, motion in zip(torch.tensor(images), torch.tensor(motions), strict=True):
         outputs, memory = network(image[None, None], motion[None, None], first, memory)
-        steps.append((outputs.q[0], outputs.found, *memory))
-    names = ("q", "found", *map(next_name, STATE))
+        steps.append((network.actor.answer(outputs)[0], outputs.found, *memory))
+    names = (network.actor.output, "found", *map(next_name, STATE))
     return {name: torch.cat(values).numpy() for name, values in zip(names, zip(*steps, strict=True), strict=True)}
 
 
@@ -133,10 +137,9 @@ def _new_network(settings: NetworkSettings, width: int, height: int) -> Drqn:
 
 def _probe(network: Drqn, images: np.ndarray) -> Arrays:
     chosen = np.linspace(0, len(images) - 1, CHECK_STEPS).astype(int)
-    speeds = np.array([action[1:] for action in ACTIONS], np.float32)
     return {
         "image": np.ascontiguousarray(images[chosen, ..., : network.encoder.planes]),
-        "motion": np.hstack((speeds[1 : CHECK_STEPS + 1], speeds[:CHECK_STEPS])),
+        "motion": np.hstack((SPEEDS[1 : CHECK_STEPS + 1], SPEEDS[:CHECK_STEPS])),
     }
 
 
@@ -150,6 +153,7 @@ def _tolerances(answers: Arrays, exact: Arrays) -> dict[str, float]:
                 "a change to Drqn needs its counterpart in sim_train/networks/export.py"
             )
         tolerances[name] = TOLERANCE_FACTOR * float(error.max()) + SMALLEST_TOLERANCE * (1 + size)
+        tolerances[name] += EXTRA_TOLERANCE.get(name, 0)
     return tolerances
 
 
@@ -187,22 +191,32 @@ def _build(network: Drqn, ceilings: list[float]) -> bytes:
     from_view, from_memory = np.hsplit(weight, [network.settings.embedding])
     summary = graph.add(graph.dense_int8(view, from_view, bias), graph.dense_int8(h, from_memory), relu=True)
 
-    weight, bias = layer("head")
-    advantages = graph.dense(summary, ADVANTAGE_SCALE * weight[:-1], ADVANTAGE_SCALE * bias[:-1])
-    q = graph.add(graph.subtract(advantages, graph.largest(advantages)), graph.dense(summary, weight[-1:], bias[-1:]))
+    answer = {"q": _q, "speeds": _speeds}[network.actor.output](graph, summary, *layer("head"))
     found = graph.dense(graph.dense_int8(features, *layer("claim_hidden"), relu=True), *layer("claim"))
-    return graph.finish({"q": q, "found": found, next_name("h"): h, next_name("c"): c})
+    return graph.finish({network.actor.output: answer, "found": found, next_name("h"): h, next_name("c"): c})
+
+
+def _q(graph: Graph, summary: int, weight: np.ndarray, bias: np.ndarray) -> int:
+    advantages = graph.dense(summary, ADVANTAGE_SCALE * weight[:-1], ADVANTAGE_SCALE * bias[:-1])
+    return graph.add(
+        graph.subtract(advantages, graph.largest(advantages)), graph.dense(summary, weight[-1:], bias[-1:])
+    )
+
+
+def _speeds(graph: Graph, summary: int, weight: np.ndarray, bias: np.ndarray) -> int:
+    shares = graph.softmax(graph.dense(summary, weight[:-1], bias[:-1]))
+    return graph.dense(shares, SPEEDS.T, np.zeros(2, np.float32))
 
 
 def _encode(graph: Graph, network: Drqn, layers: list[Layer], ceilings: list[float]) -> int:
-    shape = (1, network.height, network.width, network.encoder.planes)
+    shape, patch = (1, network.height, network.width, network.encoder.planes), network.encoder.patch
     image = graph.input("image", graph.tensor(shape, "uint8", PIXEL_SCALE, 128))
     # Subtracts 128, exactly. By way of float it is vectorized; straight from uint8 it takes a quarter of the step.
     x = graph.op(Op.QUANTIZE, [graph.unary(Op.DEQUANTIZE, image)], graph.tensor(shape, "int8", PIXEL_SCALE))
     # A patch's row is taken as one pixel of many channels: the kernels are slow on three or four.
-    x = graph.reshape(x, (1, network.height, network.width // PATCH, PATCH * network.encoder.planes))
+    x = graph.reshape(x, (1, network.height, network.width // patch, patch * network.encoder.planes))
     weight, bias = layers[0]
-    x = graph.convolve(x, weight.reshape(len(weight), PATCH, 1, -1), bias, (PATCH, 1), ceilings[0])
+    x = graph.convolve(x, weight.reshape(len(weight), patch, 1, -1), bias, (patch, 1), ceilings[0])
     for (weight, bias), ceiling in zip(layers[1:], ceilings[1:], strict=True):
         x = graph.convolve(graph.pad(x), weight.transpose(0, 2, 3, 1), bias, (2, 2), ceiling)
     return graph.unary(Op.DEQUANTIZE, graph.reshape(x, (1, network.encoder.size)))

@@ -97,6 +97,9 @@ class Graph:
         options = schema.ReducerOptionsT(keepDims=True)
         return self.op(Op.REDUCE_MAX, [x, self._integers([1])], self.tensor((1, 1)), options)
 
+    def softmax(self, x: int) -> int:
+        return self.op(Op.SOFTMAX, [x], self.tensor(self.shape(x)), schema.SoftmaxOptionsT(beta=1.0))
+
     def split(self, x: int, parts: int) -> list[int]:
         outputs = [self.tensor((1, self.shape(x)[1] // parts)) for _ in range(parts)]
         self._add_operator(Op.SPLIT, [self._integers(1), x], outputs, schema.SplitOptionsT(numSplits=parts))

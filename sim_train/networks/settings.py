@@ -1,12 +1,13 @@
 """The sizes of a network. Free of torch, so that a policy's origin can be read without it."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from msgspec import Meta
 
 from policy.settings_file import Settings
 
 Width = Annotated[int, Meta(ge=4, le=2048)]
+Patch = Literal[4, 8, 16]
 
 
 class NetworkSettings(Settings, frozen=True):
@@ -16,3 +17,5 @@ class NetworkSettings(Settings, frozen=True):
     memory: Width = 320
     hidden: Width = 256
     claim_hidden: Width = 64
+    head: Literal["discrete", "continuous"] = "discrete"  # one of the nine actions, or any speeds within their limits
+    patch: Patch = 4  # the first convolution's kernel and stride, in pixels

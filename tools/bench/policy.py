@@ -113,7 +113,7 @@ class OneStep(torch.nn.Module):
 
     def forward(self, image: Tensor, motion: Tensor, h: Tensor, c: Tensor) -> tuple[Tensor, ...]:
         outputs, memory = self.network(image[None, None], motion[None, None], self.first, (h, c))
-        return outputs.q, outputs.found, *memory
+        return self.network.actor.answer(outputs), outputs.found, *memory
 
 
 @torch.inference_mode()

@@ -18,7 +18,6 @@ from sim_train.learn.learner import Learner
 from sim_train.learn.offices import training_offices, training_seeds
 from sim_train.learn.settings import DEVICE_DEFAULTS, TrainSettings
 from sim_train.learn.train import prepare_device, starting_network
-from sim_train.networks.drqn import PATCH
 from sim_train.sim import state as st
 from sim_train.sim.batch import Batch
 
@@ -64,7 +63,12 @@ def recurrent_ppo(settings: TrainSettings, batch: Batch) -> Callable[[], Any]:
             super().__init__(space, sizes.embedding + MOTION_SIZE)
             first, second, third = sizes.channels
             self.layers = nn.Sequential(
-                *(nn.Conv2d(4, first, PATCH, PATCH), nn.ReLU(), nn.Conv2d(first, second, 3, 2, 1), nn.ReLU()),
+                *(
+                    nn.Conv2d(4, first, sizes.patch, sizes.patch),
+                    nn.ReLU(),
+                    nn.Conv2d(first, second, 3, 2, 1),
+                    nn.ReLU(),
+                ),
                 *(nn.Conv2d(second, third, 3, 2, 1), nn.ReLU(), nn.Flatten()),
                 *(nn.Linear(starting_network(settings).encoder.size, sizes.embedding), nn.LayerNorm(sizes.embedding)),
                 nn.ReLU(),

@@ -84,7 +84,7 @@ def look(
 ) -> None:
     """Show what a policy makes of the camera's view, or of saved pictures. The wheels do not move."""
     from policy.actions import ACTIONS
-    from policy.runtime import load_policy
+    from policy.runtime import NO_ACTION, load_policy
     from robot.steward import Steward
     from tools import look as looking
 
@@ -100,8 +100,9 @@ def look(
     report = {
         "found": decision.found,
         "found_logit": round(decision.found_logit, 2),
-        "action": ACTIONS[decision.action].name,
-        "q": {action.name: round(float(q), 3) for action, q in zip(ACTIONS, decision.q, strict=True)},
+        "action": None if decision.action == NO_ACTION else ACTIONS[decision.action].name,
+        "speeds": {"v_mps": round(decision.v_mps, 3), "w_radps": round(decision.w_radps, 3)},
+        "q": {ACTIONS[index].name: round(float(q), 3) for index, q in enumerate(decision.q)},
         "policy": loaded.name,
     }
     _show(report, as_json)
