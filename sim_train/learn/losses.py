@@ -6,7 +6,7 @@ from torch.nn import functional
 
 from sim_train.learn.rollout import Steps
 from sim_train.learn.settings import AuxiliarySettings, PpoSettings, QSettings
-from sim_train.networks.actors import Continuous, Discrete, of_action
+from sim_train.networks.actors import Continuous, Discrete, pick
 from sim_train.networks.drqn import Outputs
 from sim_train.sim import state as st
 
@@ -15,6 +15,10 @@ RECALLED = st.TARGET_SEEN + 1  # the labels that the network is asked to recall
 
 def live_mean(values: Tensor, steps: Steps) -> Tensor:
     return (values * steps.live).sum() / steps.live.sum().clamp(min=1)
+
+
+def of_action(values: Tensor, steps: Steps) -> Tensor:
+    return pick(values, steps.action)
 
 
 def ppo(
@@ -36,7 +40,7 @@ def ppo(
 
 
 def q_lambda(outputs: Outputs, steps: Steps, returns: Tensor, settings: QSettings) -> dict[str, Tensor]:
-    return {"q": settings.weight * live_mean((of_action(outputs.q, steps.action) - returns) ** 2, steps)}
+    return {"q": settings.weight * live_mean((of_action(outputs.q, steps) - returns) ** 2, steps)}
 
 
 def auxiliary(outputs: Outputs, recalled: Tensor, steps: Steps, settings: AuxiliarySettings) -> dict[str, Tensor]:
