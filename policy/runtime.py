@@ -48,9 +48,10 @@ class Policy:
         self.height, self.width, planes = self.manifest.inputs["image"].shape
         self.uses_depth = planes == 4
         self._interpreter = model.interpreter
-        answer, self._move = ("q", _best_action) if "q" in self.manifest.outputs else ("speeds", _limited_speeds)
+        self.continuous = "speeds" in self.manifest.outputs
+        self._move = _limited_speeds if self.continuous else _best_action
         self._image, self._motion, self._found = (model.index[name] for name in ("image", "motion", "found"))
-        self._answer = model.index[answer]
+        self._answer = model.index["speeds" if self.continuous else "q"]
         self._state = [model.index[name] for name in self.manifest.state]
         self._next_state = [model.index[next_name(name)] for name in self.manifest.state]
 

@@ -97,7 +97,7 @@ def look(
     else:
         pair = (None if camera else looking.daemons_pair(state_dir)) or looking.live_pair(settings.camera)
     decision = looking.look(loaded, *pair)
-    report = {
+    report: dict[str, object] = {
         "found": decision.found,
         "found_logit": round(decision.found_logit, 2),
         "action": None if decision.action == NO_ACTION else ACTIONS[decision.action].name,
