@@ -6,7 +6,7 @@ from torch.nn import functional
 
 from sim_train.learn.rollout import Steps
 from sim_train.learn.settings import AuxiliarySettings, PpoSettings, QSettings
-from sim_train.networks.actors import Continuous, Discrete, pick
+from sim_train.networks import actors
 from sim_train.networks.drqn import Outputs
 from sim_train.sim import state as st
 
@@ -18,11 +18,11 @@ def live_mean(values: Tensor, steps: Steps) -> Tensor:
 
 
 def of_action(values: Tensor, steps: Steps) -> Tensor:
-    return pick(values, steps.action)
+    return actors.of_action(values, steps.action)
 
 
 def ppo(
-    actor: Discrete | Continuous, outputs: Outputs, steps: Steps, returns: Tensor, done: Tensor, settings: PpoSettings
+    actor: actors.AnyActor, outputs: Outputs, steps: Steps, returns: Tensor, done: Tensor, settings: PpoSettings
 ) -> dict[str, Tensor]:
     """`done` is the share of the phase that has passed."""
     advantage = returns - steps.value

@@ -44,11 +44,11 @@ class Discrete(Actor):
         gumbel = -torch.empty_like(log_chances).exponential_().log()
         greedy = torch.where(torch.rand_like(log_chances[:, :1]) < epsilon, gumbel, log_chances)
         action = torch.where(epsilon < 0, log_chances + gumbel, greedy).argmax(-1)
-        return action, pick(log_chances, action), self.table[action]
+        return action, of_action(log_chances, action), self.table[action]
 
     def log_chance_and_entropy(self, logits: Tensor, action: Tensor) -> tuple[Tensor, Tensor]:
         log_chances = logits.log_softmax(-1)
-        return pick(log_chances, action), -(log_chances.exp() * log_chances).sum(-1)
+        return of_action(log_chances, action), -(log_chances.exp() * log_chances).sum(-1)
 
 
 class Continuous(Actor):
@@ -87,5 +87,8 @@ class Continuous(Actor):
         return self.spread.sigmoid() * self.table.amax(0)
 
 
-def pick(values: Tensor, action: Tensor) -> Tensor:
+AnyActor = Discrete | Continuous
+
+
+def of_action(values: Tensor, action: Tensor) -> Tensor:
     return values.gather(-1, action[..., None])[..., 0]
