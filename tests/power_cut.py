@@ -7,7 +7,8 @@
         ...  # there is room again
 
 It watches every thread of this process: `open`, writes, `os.fsync`, renames, removals and new folders. SQLite writes
-from C, so there a commit is one step, which is durable if the connection's `synchronous` setting makes it so.
+from C, so there a commit is one step, which is durable if the connection's `synchronous` setting makes it so;
+the work must open the connection itself.
 """
 
 import builtins
@@ -145,10 +146,10 @@ class _Disk:
                 disk.step(self.name, True)
                 return super().write(data)
 
-        def opened(file, mode="r", buffering=-1, encoding=None, errors=None, newline=None, **rest):
-            if isinstance(file, int) or not set(mode) & set("wxa+") or not self.step(file, True):
-                return _open(file, mode, buffering, encoding, errors, newline, **rest)
-            raw = File(file, mode.replace("t", ""), **rest)
+        def opened(file, mode="r", buffering=-1, encoding=None, errors=None, newline=None, *more, **rest):
+            if isinstance(file, int) or not set(mode) & set("wxa+") or not self.step(file, not os.path.exists(file)):
+                return _open(file, mode, buffering, encoding, errors, newline, *more, **rest)
+            raw = File(file, mode.replace("t", ""), *more, **rest)
             binary = raw if buffering == 0 else (io.BufferedRandom if "+" in mode else io.BufferedWriter)(raw)
             return binary if "b" in mode else io.TextIOWrapper(binary, encoding, errors, newline)
 
