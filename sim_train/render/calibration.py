@@ -153,7 +153,7 @@ def memory(studio: Studio) -> Finding:
         held.append(int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGESIZE"))
         if isinstance(studio.renderer, UnityRenderer):
             held[-1] += studio.renderer.player.usage()[0]
-    growth = np.median(np.diff(held)) / ENVS
+    growth = float(np.median(np.diff(held))) / ENVS
     return growth < LEAK_BYTES, f"over {MEMORY_ROUNDS * ENVS} offices, it grows by {growth / 1000:.0f} kB with each"
 
 
@@ -219,4 +219,5 @@ def calibrated_player(settings: UnitySettings) -> Player:
                     "`turtleseek calibrate --renderer unity` shows every check"
                 )
         print(f"Calibration passed, at {frames_per_s(studio):,.0f} frames a second.", file=sys.stderr)
+    player.calibrated = True
     return player

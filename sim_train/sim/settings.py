@@ -68,7 +68,7 @@ class RewardSettings(Settings, frozen=True):
 
 class UnitySettings(Settings, frozen=True):
     player: str | None = None  # its program, or "editor" to wait for Play. By default, where `build-player` puts it
-    arguments: tuple[str, ...] = ()  # more for its command line, such as -force-vulkan
+    arguments: tuple[str, ...] = ("-batchmode",)  # for its command line. Without this one it opens a window
     patience_s: Annotated[float, Meta(ge=0.1, le=3600)] = 60.0  # a player silent for longer is restarted
     frames_per_read: Annotated[int, Meta(ge=1, le=64)] = 32  # the player waits for its GPU once for this many
     editor_port: Annotated[int, Meta(ge=1024, le=65535)] = 27615

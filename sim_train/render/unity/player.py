@@ -39,6 +39,7 @@ class Player:
 
     def __init__(self, settings: UnitySettings) -> None:
         self.settings, self.name, self.description = settings, "", ""
+        self.calibrated = False
         self.seeds: dict[int, int] = {}  # of the office that each of its slots holds
         self.process: subprocess.Popen | None = None
         self._socket: socket.socket | None = None
@@ -151,7 +152,7 @@ class Player:
             tempfile.NamedTemporaryFile(prefix="turtleseek-player-", suffix=".log", delete=False) as log,
         ):
             self._log, port = Path(log.name), str(listener.getsockname()[1])
-            words = [program, "-batchmode", "-logFile", "-", "-turtleseekPort", port, *self.settings.arguments]
+            words = [str(program), "-logFile", "-", "-turtleseekPort", port, *self.settings.arguments]
             # In a session of its own, so that Ctrl-C reaches only the trainer and is not taken for a crash.
             self.process = subprocess.Popen(
                 words, stdin=subprocess.DEVNULL, stdout=log, stderr=log, start_new_session=True

@@ -5,7 +5,7 @@ import struct
 import numpy as np
 
 from sim_train.kernels import PORTABLE_OPTIONS, Record, compiled
-from sim_train.render.interface import CAMERA_DTYPE, Views
+from sim_train.render.interface import Views
 from sim_train.render.mesh import Mesh
 from sim_train.world import scene as sc
 
@@ -15,7 +15,7 @@ MAX_BYTES = 64 << 20
 DONE, HELLO, LOAD, FREE, DRAW, USAGE, FAILED = range(7)
 
 MOVERS = sc.MAX_PEOPLE * sc.PERSON_BOXES
-VIEW_DTYPE = np.dtype([("slot", "<i8"), ("camera", "<f4", len(CAMERA_DTYPE)), ("movers", "<f4", (MOVERS, 3))])
+VIEW_DTYPE = np.dtype([("slot", "<i8"), ("camera", "<f4", 6), ("movers", "<f4", (MOVERS, 3))])
 BYTES_PER_PIXEL = 5
 DEPTH_UNITS = 4096  # in one inverse metre
 

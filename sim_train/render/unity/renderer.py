@@ -49,6 +49,8 @@ class UnityRenderer:
             request = protocol.pack_views(records[some], width, height, 0 if blank else samples)
             reply = self.player.ask(protocol.DRAW, request, len(chosen) * height * width * protocol.BYTES_PER_PIXEL)
             protocol.unpack_frames(reply, chosen, rgb, inverse_depth)
+            if self.player.calibrated and not blank and not inverse_depth[chosen[-1]].any():
+                raise ConnectionError("its pictures have gone blank")  # as when it loses its GPU, and reports nothing
 
         for start in range(0, len(envs), step):
             self.player.persist(functools.partial(draw_some, slice(start, start + step)))
