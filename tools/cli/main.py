@@ -13,6 +13,7 @@ EXTRAS = {"torch": "train", "tensorboard": "train", "mujoco": "mujoco", "systemd
     ("onnx", "onnxruntime", "miniworld", "sb3_contrib", "vizdoom"), "bench"
 )
 EXTRAS |= dict.fromkeys(("cryptography", "fastapi", "jinja2", "starlette", "uvicorn"), "hub")
+EXTRAS["matplotlib"] = "train"
 
 app = typer.Typer(
     help="A TurtleBot 2 searches an office that it has never seen.",
