@@ -24,6 +24,7 @@ from robot.processes.supervisor import Supervisor
 from robot.settings import RecordingSettings, RobotSettings
 from robot.snapshot import take_snapshot
 from tests.robot.room import Room
+from tests.sim_train.hub.rig import Robot, serving
 from tools.emulator import firmware
 from tools.emulator.real_time import Emulator, RealTime, children
 from tools.emulator.turtlebot import TurtleBot
@@ -242,3 +243,23 @@ def test_a_running_daemon_follows_the_policy_commands_and_runs_a_trial(emulator,
         report = tell("trial", "hall", "--policies", policy_that("claims"), "--episodes", 1, typed=typed)
     assert report["complete"] and (report["rows"][0]["outcome"], report["policies"][0]["false_claim"]) == ("found", 1)
     assert tell("policy", "rollback")["policy"] == daemon.status().policy == "default"
+
+
+def test_a_paired_daemon_sends_its_episode_takes_the_hubs_policy_and_drives_on_without_the_hub(
+    emulator, stack, policy_that, tmp_path
+):
+    def search():
+        set_going(emulator, daemon)
+        daemon.request(Request.STOP)
+
+    with serving(tmp_path / "hub") as hub:
+        published = hub.store.publish(policy_that("forward"), "")
+        Robot(tmp_path / "robot", hub)
+        daemon = RealTime(emulator, RobotSettings(), tmp_path / "robot", stack)
+        until(emulator, lambda: daemon.status().policy_sha256 == published.sha256)
+        search()
+        until(emulator, lambda: daemon.status().sync.uploaded == 1 and not daemon.status().sync.busy)
+    until(emulator, lambda: not driving(emulator))
+    search()
+    until(emulator, lambda: "cannot reach the hub" in daemon.status().sync.last_error)
+    assert daemon.status().sync.backlog == 1
