@@ -62,7 +62,7 @@ def pictures(episode: Episode, take: Take) -> Iterator[np.ndarray]:
     paper, px_per_m, pixel = (plan.image, plan.pixels_per_m, plan.to_pixel) if plan else _grid(believed)
     true_px = np.array([pixel(x, y) for x, y, _ in true_path], np.int32)
     believed_px = np.array([pixel(point.real, point.imag) for point in believed], np.int32)
-    legend = GROUND_LEGEND if plan else (("odometry, on a 1 m grid", PATH),)
+    legend = GROUND_LEGEND if plan else (("odometry, on a 1 m grid", WHITE),)
     for count, step in enumerate(episode.steps, 1):
         drawn, (x, y, yaw) = paper.copy(), true_path[count - 1]
         if plan:

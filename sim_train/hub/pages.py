@@ -64,7 +64,9 @@ def router(store: Store, settings: HubSettings) -> APIRouter:
     routes = APIRouter(dependencies=[Depends(owner)])
 
     @routes.get("/")
-    def page(token: str = "", robot: str = "", policy_sha256: str = "", result: str = "", page: int = 1) -> Response:
+    def page(
+        token: str = "", robot: str = "", policy_sha256: str = "", result: str = "", page: int = 1, watch: int = 0
+    ) -> Response:
         if token:  # it moves from the address bar into a cookie
             response = RedirectResponse("/", HTTPStatus.SEE_OTHER)
             response.set_cookie(cookie, token, YEAR_S, secure=True, httponly=True, samesite="lax")
@@ -89,6 +91,7 @@ def router(store: Store, settings: HubSettings) -> APIRouter:
             episodes=episodes,
             total=total,
             page=page,
+            watch=watch,
             pages=math.ceil(total / EPISODES_A_PAGE),
             query=query,
         )
@@ -120,7 +123,7 @@ def router(store: Store, settings: HubSettings) -> APIRouter:
     @routes.post("/episodes/{robot}/{episode}/{action}")
     def change(robot: str, episode: str, action: Action, request: Request) -> Response:
         act(store, robot, episode, action)
-        return RedirectResponse(f"/?{request.url.query}#episodes", HTTPStatus.SEE_OTHER)
+        return RedirectResponse(f"/?{request.url.query}", HTTPStatus.SEE_OTHER)
 
     return routes
 

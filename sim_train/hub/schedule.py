@@ -16,6 +16,11 @@ POLL_S, END_S = 1.0, 10.0
 LOOK_S = 60.0
 NICENESS = 10  # robots and the page come first
 
+# Episodes stay new until a run that began after them has got as far as the gate.
+UNLEARNT = """SELECT count(*), max(number) FROM episodes WHERE trainable AND number > (
+    SELECT coalesce(max(run.newest_episode), 0) FROM news AS run JOIN news AS next ON next.number = run.number + 1
+    WHERE next.kind IN ('published', 'refused'))"""
+
 
 class Schedule:
     def __init__(self, store: Store, command: list[str], every_s: float) -> None:
@@ -33,11 +38,12 @@ class Schedule:
     def run_if_due(self, now_s: float, began_s: float) -> None:
         """The first run comes `every_s` after `began_s`, and not on the strength of a first episode alone."""
         rows = self._store.database.rows
-        last = rows("SELECT at_s, newest_episode FROM news WHERE kind = 'started' ORDER BY number DESC LIMIT 1")
-        last_s, seen = last[0] if last else (began_s, 0)
-        if abs(now_s - last_s) < self._every_s:  # a clock that was set back must not put it off for years
+        last = rows("SELECT at_s FROM news WHERE kind = 'started' ORDER BY number DESC LIMIT 1")
+        if (
+            abs(now_s - (last[0][0] if last else began_s)) < self._every_s
+        ):  # a clock that was set back must not put it off for years
             return
-        new, newest = rows("SELECT count(*), max(number) FROM episodes WHERE trainable AND number > ?", seen)[0]
+        new, newest = rows(UNLEARNT)[0]
         if not new:
             return
         with (self._store.folder / LOG).open("a+", errors="replace") as log:
@@ -50,7 +56,7 @@ class Schedule:
             self._store.record("started", f"with {new:,} new episode{'s' * (new > 1)}", newest_episode=newest)
             with subprocess.Popen(self._command, stdin=subprocess.DEVNULL, stdout=log, stderr=log) as child:
                 self._see_out(child)
-            if child.returncode:
+            if child.returncode and rows("SELECT kind FROM news ORDER BY number DESC LIMIT 1")[0][0] != "refused":
                 log.seek(0)
                 said = "".join(deque(filter(str.strip, log), 1)).strip()[-500:]
                 killed = "the hub was stopped" if self._leaving.is_set() else f"ended by signal {-child.returncode}"

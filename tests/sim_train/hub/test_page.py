@@ -49,6 +49,7 @@ def test_a_user_watches_judges_withholds_and_deletes(hub, robot, page):
     expect(page.locator("#policies .legend")).to_have_text(["claimed 100%", "claimed 50% bump 50%"])
 
     card = cards.filter(has_text="b-claim")
+    card.get_by_role("link", name="Play").click()
     played = card.locator("video").evaluate(
         """async video => {
             await video.play();
@@ -82,4 +83,4 @@ def test_names_that_robots_send_stay_text(hub, robot, page):
     hub.store.set_aside("rosie", "b", HOSTILE)
     page.reload()
     expect(page.get_by_text(HOSTILE)).to_have_count(4)
-    expect(page.locator("img, b, script")).to_have_count(0)
+    expect(page.locator("img[onerror], b, script")).to_have_count(0)

@@ -15,8 +15,8 @@ def kinds(store):
 
 
 def test_it_runs_only_when_due_and_with_new_episodes_and_a_failure_stops_nothing(hub, robot):
-    failing = [sys.executable, "-c", "print('progress'); exit('turtleseek: out of memory')"]
-    schedule, began_s = Schedule(hub.store, failing, HOUR_S), time.time()
+    command = [sys.executable, "-c", "print('progress'); exit('turtleseek: out of memory')"]
+    schedule, began_s = Schedule(hub.store, command, HOUR_S), time.time()
 
     def kinds_after(hours):
         schedule.run_if_due(began_s + hours * HOUR_S, began_s)
@@ -26,14 +26,14 @@ def test_it_runs_only_when_due_and_with_new_episodes_and_a_failure_stops_nothing
     assert kinds_after(2) == []
     robot.record("b"), robot.sync()
     assert kinds_after(0.9) == []
-    assert kinds_after(1.1) == kinds_after(9) == ["failed", "started"]
+    assert kinds_after(1.1) == kinds_after(0.9) == ["failed", "started"]
     assert overview.news(hub.store)[0]["note"].startswith("turtleseek: out of memory")
-    robot.record("c"), robot.sync()
-    assert len(kinds_after(0.9)) == 2
     with (hub.store.folder / LOG).open() as orphan:  # a run that a killed hub left behind
         fcntl.flock(orphan, fcntl.LOCK_EX)
         assert len(kinds_after(2)) == 2
-    assert len(kinds_after(2)) == 4
+    refuse = "import sys, pathlib, sim_train.hub.store as s; s.Store(pathlib.Path(sys.argv[1])).record_refusal('no')"
+    command[2:] = refuse, str(hub.store.folder)
+    assert kinds_after(2) == kinds_after(9) == ["refused", "started", "failed", "started"]
 
 
 def test_a_hub_that_ends_takes_its_run_with_it(hub, robot):
