@@ -46,9 +46,14 @@ def face_a_pyramid(batch: Batch, env: int, rng: np.random.Generator, decoy_share
             return
 
 
-def draw_portraits(settings: SimSettings, count: int, seeds: Iterator[int], device: torch.device) -> Portraits:
+def studio(sim: SimSettings) -> SimSettings:
+    """Plain offices, drawn by the built-in renderer, with the camera and the decor of `sim`."""
+    return SimSettings(width=sim.width, height=sim.height, camera=sim.camera, decor=sim.decor)
+
+
+def draw_portraits(sim: SimSettings, count: int, seeds: Iterator[int], device: torch.device) -> Portraits:
     rng, rounds = np.random.default_rng(next(seeds)), []
-    with closing(Batch(settings, min(count, 512), seeds, practice=True)) as batch:
+    with closing(Batch(studio(sim), min(count, 512), seeds, practice=True)) as batch:
         for _ in range(count // batch.envs):
             batch.restart()
             for env in range(batch.envs):

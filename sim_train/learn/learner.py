@@ -1,17 +1,18 @@
 """One iteration of training: a rollout, then a few passes of PPO or, at the end of the run, of Q(lambda)."""
 
 import functools
+from collections.abc import Iterator
 
 import torch
 from torch import Tensor, distributed, nn
 
 from sim_train.learn import losses
-from sim_train.learn.drills import draw_portraits, drill_images, drill_loss
+from sim_train.learn.drills import Portraits, draw_portraits, drill_images, drill_loss
 from sim_train.learn.graphs import captured, mixed_precision
 from sim_train.learn.offices import training_seeds
 from sim_train.learn.rollout import Rollout, Steps, planes
 from sim_train.learn.settings import TrainSettings
-from sim_train.networks.drqn import Drqn
+from sim_train.networks.drqn import Drqn, Memory, Outputs
 from sim_train.sim import state as st
 from sim_train.sim.settings import SimSettings
 
@@ -30,6 +31,8 @@ class Trained(nn.Module):
 
 
 class Learner:
+    capturable = True  # whether a minibatch can run as a CUDA graph
+
     def __init__(self, network: Drqn, settings: TrainSettings, device: torch.device, stream: tuple[int, ...]) -> None:
         """`stream` picks the offices, and differs between processes and between the sittings of a run."""
         assert settings.envs
@@ -44,11 +47,16 @@ class Learner:
         for parameter, piece in zip(self._parameters, pieces, strict=True):
             parameter.grad = piece.as_strided(parameter.shape, parameter.stride())
         self.optimiser = torch.optim.Adam(self._parameters, betas=(0.9, 0.99), eps=1e-7, fused=True)
-        seeds, sim = training_seeds(*stream), settings.sim
-        portrait_settings = SimSettings(width=sim.width, height=sim.height, camera=sim.camera)
-        self._portraits = draw_portraits(portrait_settings, PORTRAITS_PER_ENV * self.envs, seeds, device)
-        self.rollout = Rollout(self.trained.network, settings, self.envs, seeds, device)
-        self._backward = {q: captured(functools.partial(self._gradients, q), device) for q in (False, True)}
+        seeds, worlds = training_seeds(*stream), self._worlds()
+        portraits = (draw_portraits(sim, PORTRAITS_PER_ENV * envs, seeds, device) for sim, envs in worlds)
+        self._portraits = Portraits(*map(torch.cat, zip(*portraits, strict=True)))
+        self._rollouts = [self._rollout(sim, envs, seeds) for sim, envs in worlds]
+        backward = [functools.partial(self._gradients, q_phase) for q_phase in (False, True)]
+        self._backward = [captured(one, device) if self.capturable else one for one in backward]
+
+    def close(self) -> None:
+        for rollout in self._rollouts:
+            rollout.close()
 
     def iterate(self, run_done: float) -> dict[str, float]:
         """Learns from one rollout, and returns figures for the log. `run_done` is the share of the run behind it."""
@@ -58,7 +66,7 @@ class Learner:
         rate = settings.q.learning_rate * (1 - done) if q_phase else settings.ppo.learning_rate * (1 - 0.9 * done)
         self.optimiser.param_groups[0]["lr"] = rate * min(0.1 + done / WARM_UP_SHARE, 1)
 
-        steps, memory, returns = self.rollout.collect(settings.q.epsilon if q_phase else None)
+        steps, memory, returns = self._collect(settings.q.epsilon if q_phase else None)
         size, done_tensor = self.envs // settings.minibatches, torch.tensor(done, device=self.device)
         for _ in range(settings.epochs):
             for start in (size * torch.randperm(settings.minibatches)).tolist():
@@ -79,6 +87,26 @@ class Learner:
             | {"reward": steps.reward.mean().item(), "gradient": norm.item(), "learning_rate": rate}
         )
 
+    def _worlds(self) -> list[tuple[SimSettings, int]]:
+        """Each simulator that is trained in, and how many robots it has."""
+        return [(self.settings.sim, self.envs)]
+
+    def _rollout(self, sim: SimSettings, envs: int, seeds: Iterator[int]) -> Rollout:
+        return Rollout(self.trained.network, self.settings, envs, seeds, self.device)
+
+    def _more_terms(self, outputs: Outputs, steps: Steps) -> dict[str, Tensor]:
+        return {}
+
+    def _collect(self, epsilon: float | None) -> tuple[Steps, Memory, Tensor]:
+        """Robots of several worlds are shuffled together, so that each minibatch has some of each."""
+        collected = [rollout.collect(epsilon) for rollout in self._rollouts]
+        if len(collected) == 1:
+            return collected[0]
+        (steps, memories, returns), order = zip(*collected, strict=True), torch.randperm(self.envs)
+        h, c = (torch.cat(parts)[order] for parts in zip(*memories, strict=True))
+        joined = (torch.cat(parts, 1)[:, order] for parts in zip(*steps, strict=True))
+        return Steps(*joined), (h, c), torch.cat(returns, 1)[:, order]
+
     def _gradients(self, q_phase: bool, done: Tensor, h: Tensor, c: Tensor, returns: Tensor, *parts: Tensor) -> dict:
         settings, network, steps = self.settings, self.trained.network, Steps(*parts)
         images, count = planes(steps.image.contiguous()), max(steps.live.numel() // FRAMES_PER_DRILL, 3)
@@ -93,6 +121,7 @@ class Learner:
             terms |= losses.q_lambda(outputs, steps, returns, settings.q)
         else:
             terms |= losses.ppo(network.actor, outputs, steps, returns, done, settings.ppo)
+        terms |= self._more_terms(outputs, steps)
         self._gradient.zero_()
         torch.stack(list(terms.values())).sum().backward()
         return {name: term.detach() for name, term in terms.items()}

@@ -38,12 +38,14 @@ def planes(image: Tensor) -> Tensor:
 
 
 class Rollout:
+    on_device = True  # whether the simulator runs on a CUDA device when the network does
+
     def __init__(
         self, network: Drqn, settings: TrainSettings, envs: int, seeds: Iterator[int], device: torch.device
     ) -> None:
         self._network, self._settings, self._device = network, settings, device
         self.batch: Batch | GpuBatch
-        if device.type == "cuda" and settings.sim.renderer == "builtin":
+        if self.on_device and device.type == "cuda" and settings.sim.renderer == "builtin":
             from sim_train.sim import gpu
 
             self.batch = gpu.GpuBatch(settings.sim, envs, seeds, True, training_offices(settings), device.index or 0)
@@ -80,6 +82,9 @@ class Rollout:
         if not isinstance(self.batch, Batch):
             self.batch.renew()
         return self._steps, memory, returns
+
+    def close(self) -> None:
+        self.batch.close()
 
     def _read(self, name: str) -> Tensor:
         return self._signals[name].to(self._device, copy=True)

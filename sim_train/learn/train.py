@@ -7,6 +7,7 @@ import math
 import os
 import sys
 import time
+from collections.abc import Callable
 from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import get_args
@@ -127,7 +128,7 @@ class Log:
         self._board.close()
 
 
-def train(asked: TrainSettings, folder: Path, device_name: str) -> bool:
+def train(asked: TrainSettings, folder: Path, device_name: str, learner_of: Callable[..., Learner] = Learner) -> bool:
     """Trains until the run in `folder` has all its frames. Returns whether this process is the one that writes."""
     device, path = prepare_device(device_name), folder / cp.NAME
     rank, processes = int(os.environ.get("RANK", 0)), int(os.environ.get("WORLD_SIZE", 1))
@@ -154,8 +155,8 @@ def train(asked: TrainSettings, folder: Path, device_name: str) -> bool:
         if rank == 0:
             stack.callback(os.close, lock_folder(folder))
         print(f"Preparing {settings.envs} robots on {progress.device}.", file=sys.stderr)
-        learner = Learner(network, settings, device, (settings.seed, rank, progress.frames))
-        stack.callback(learner.rollout.batch.close)
+        learner = learner_of(network, settings, device, (settings.seed, rank, progress.frames))
+        stack.callback(learner.close)
         if saved:
             saved.restore(learner.trained, learner.optimiser)
         torch.manual_seed(hash((settings.seed, rank, progress.frames)))

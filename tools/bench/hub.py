@@ -44,7 +44,7 @@ Say = Callable[[str], None]
 
 
 def bench_hub(robots: int, each: int, indexed: int, finetune: bool, say: Say) -> dict:
-    with tempfile.TemporaryDirectory() as name, _hub(Path(name) / "hub") as (store, pid):
+    with tempfile.TemporaryDirectory() as name, running_hub(Path(name) / "hub") as (store, pid):
         say("driving the emulated robot")
         episodes = _drive(Path(name) / "emulated", min(OFFICES, robots * each))
         say(f"pairing {robots} robots, and giving each {each} of its episodes")
@@ -68,7 +68,7 @@ def bench_hub(robots: int, each: int, indexed: int, finetune: bool, say: Say) ->
 
 
 @contextmanager
-def _hub(folder: Path) -> Iterator[tuple[Store, int]]:
+def running_hub(folder: Path) -> Iterator[tuple[Store, int]]:
     command = [*COMMAND, "hub", "--folder", str(folder), "--listen", "127.0.0.1", "--port", "0"]
     with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
         try:

@@ -110,6 +110,6 @@ def bench_train(device_name: str, iterations: int, settings: TrainSettings | Non
             rates["recurrent_ppo"] = frames_per_s(recurrent_ppo(settings, batch), settings, iterations, 1)
     learner = Learner(starting_network(settings), settings, prepare_device(device_name), (0,))
     warm_ups = WARM_UP_CALLS if device_name == "cuda" else 1
-    with closing(learner.rollout.batch):
+    with closing(learner):
         rates["turtleseek"] = frames_per_s(lambda: learner.iterate(0.01), settings, iterations, warm_ups)
     return {"device": device_name, "envs": envs, "epochs": settings.epochs, "frames_per_s": rates}

@@ -175,3 +175,21 @@ def hub(
     report = bench_hub(robots, each, indexed, finetune, lambda line: typer.echo(line, err=True))
     _show(report, as_json)
     raise typer.Exit(not report["passed"])
+
+
+@app.command("loop")
+def loop(
+    out: Annotated[Path, typer.Option(help="For the robot, the hub and the results. It resumes.")] = Path("runs/loop"),
+    minutes: Annotated[float, typer.Option(min=0.1, max=1440, help="Of simulated driving.")] = 60,
+    episodes: Annotated[int, typer.Option(min=1, max=100_000, help="Unseen ones, for each policy.")] = 400,
+    config: Annotated[Path | None, typer.Option(help="Passed to `finetune`.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Collect at a strange emulated site, fine-tune, and compare with a control. Fails unless failures are halved."""
+    from tools.bench.loop import Plan, bench_loop
+
+    compile_simulator(read_sim_settings(None, {}))
+    plan = Plan(minutes, episodes, ["--config", str(config.absolute())] if config else [])
+    report = bench_loop(out.absolute(), plan, lambda line: typer.echo(line, err=True))
+    _show(report, as_json)
+    raise typer.Exit(not report["passed"])

@@ -7,12 +7,28 @@ import typer
 from drivers.errors import DeviceError
 from policy.cpu import check_cpu
 from policy.errors import InputError
-from tools.cli import base, bench, demo, episodes, evaluate, hub, policies, robot, setup, study, train, trial, unity
+from tools.cli import (
+    base,
+    bench,
+    demo,
+    episodes,
+    evaluate,
+    finetune,
+    hub,
+    policies,
+    robot,
+    setup,
+    study,
+    train,
+    trial,
+    unity,
+)
 
 EXTRAS = {"torch": "train", "tensorboard": "train", "mujoco": "mujoco", "systemd": "service"} | dict.fromkeys(
     ("onnx", "onnxruntime", "miniworld", "sb3_contrib", "vizdoom"), "bench"
 )
 EXTRAS |= dict.fromkeys(("cryptography", "fastapi", "jinja2", "starlette", "uvicorn"), "hub")
+EXTRAS |= dict.fromkeys(("h5py", "transformers"), "studies")
 EXTRAS["matplotlib"] = "train"
 
 app = typer.Typer(
@@ -29,6 +45,7 @@ app.add_typer(hub.app)
 app.add_typer(episodes.app)
 app.add_typer(setup.app)
 app.add_typer(train.app)
+app.add_typer(finetune.app)
 app.add_typer(trial.app)
 app.add_typer(unity.app)
 app.add_typer(policies.app, name="policy")

@@ -1,0 +1,82 @@
+"""A run of fine-tuning in a folder, from recordings to a policy file. It resumes as a run of training does."""
+
+import functools
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+
+import msgspec
+import tomli_w
+
+from policy.durable import write_atomically
+from policy.errors import InputError
+from sim_train.adapt.archive import Recording
+from sim_train.adapt.experience import Experience
+from sim_train.adapt.learner import Adapter, Lessons
+from sim_train.adapt.settings import FinetuneSettings
+from sim_train.adapt.site import SiteFit
+from sim_train.learn.checkpoint import load_checkpoint
+from sim_train.learn.publish import export_checkpoint
+from sim_train.learn.settings import AuxiliarySettings, PpoSettings, TrainSettings
+from sim_train.learn.train import train
+from sim_train.networks.drqn import Drqn
+from sim_train.networks.export import load_network
+
+POLICY_NAME, SITE_NAME, DECOR_NAME = "policy.tflite", "site.toml", "decor.safetensors"
+ENTROPY = PpoSettings().entropy[1]  # as at the end of training
+# A policy file does not keep the head that recalls the room, and a new one would disturb the layers under it.
+AUXILIARY = AuxiliarySettings(clearance=0.0, coverage=0.0, target=0.0)
+
+
+class Tuned(msgspec.Struct, frozen=True):
+    policy: str
+    frames: int
+    minutes: float
+    renderer: str
+    robot_episodes: int
+    replayed_steps: int
+    bases: dict[str, dict[str, float]]  # as fitted, by robot
+
+
+def training_settings(settings: FinetuneSettings, start: Drqn) -> TrainSettings:
+    return TrainSettings(
+        **{key: getattr(settings, key) for key in ("seed", "frames", "envs", "steps", "minibatches")},
+        init=settings.init or settings.policy,
+        ppo=PpoSettings(learning_rate=settings.learning_rate, entropy=(ENTROPY, ENTROPY)),
+        auxiliary=AUXILIARY,
+        network=start.settings,
+        sim=msgspec.structs.replace(settings.sim, width=start.width, height=start.height),
+    )
+
+
+def finetune(settings: FinetuneSettings, recordings: Iterable[Recording], folder: Path, device_name: str) -> Tuned:
+    """With no recordings at all, the site is an ordinary office: that is the control of an experiment."""
+    teacher, start = load_network(settings.policy), load_network(settings.init or settings.policy)
+    if (teacher.width, teacher.height) != (start.width, start.height):
+        raise InputError(f"{settings.init} and {settings.policy} take pictures of different sizes; set `policy`")
+    training, fit, episodes = training_settings(settings, start), SiteFit(), 0
+    experience = Experience(start, settings.replay, training)
+    for episodes, recording in enumerate(recordings, 1):
+        fit.add(recording)
+        experience.add(recording)
+        if episodes % 20 == 0:
+            print(f"Read {episodes} episodes.", file=sys.stderr, flush=True)
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)  # the decor holds pictures of an office
+    site = fit.settings(training.sim, folder / DECOR_NAME)
+    table = {key: value for key, value in msgspec.to_builtins(site).items() if value is not None}
+    write_atomically(folder / SITE_NAME, tomli_w.dumps(table).encode())
+
+    train(training, folder, device_name, functools.partial(Adapter, Lessons(settings, teacher, site, experience)))
+    trained = load_checkpoint(folder)
+    progress, bases = trained.progress, {robot: one._asdict() for robot, one in fit.responses().items()}
+    tuned = Tuned(
+        str(folder / POLICY_NAME),
+        progress.frames,
+        progress.minutes,
+        progress.renderer,
+        episodes,
+        len(experience),
+        bases,
+    )
+    export_checkpoint(trained, folder / POLICY_NAME, (site,), {"robot_episodes": episodes})
+    return tuned

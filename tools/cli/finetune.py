@@ -1,0 +1,105 @@
+"""`finetune`."""
+
+import itertools
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from policy.errors import InputError
+from tools.cli.hub import HUB_FOLDER, open_store
+from tools.cli.robot import AsJson
+from tools.cli.world import Map, Player, Renderer, compile_simulator, sim_changes
+
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+
+    from sim_train.adapt.archive import Recording
+    from sim_train.hub.store import Store
+
+app = typer.Typer()
+
+OUT = Path("runs/finetune")
+GATE_LOG_EPISODES = 1000
+
+
+@app.command("finetune")
+def finetune_command(
+    hub: Annotated[Path | None, typer.Option(help="A hub's folder, to learn from and publish to.")] = None,
+    state_dir: Annotated[Path | None, typer.Option(help="A robot's state folder, in place of a hub.")] = None,
+    control: Annotated[bool, typer.Option("--control", help="The same training with no robot data.")] = False,
+    out: Annotated[Path | None, typer.Option(help=f"The run's folder. The default is in the hub's, or {OUT}.")] = None,
+    config: Annotated[Path | None, typer.Option(help="Fine-tuning settings in TOML. Options override them.")] = None,
+    frames: Annotated[int | None, typer.Option(help="Simulated frames to train for.")] = None,
+    seed: Annotated[int | None, typer.Option(help="For the order of the offices.")] = None,
+    device: Annotated[Literal["auto", "cpu", "cuda"], typer.Option(help="auto takes CUDA if there is one.")] = "auto",
+    renderer: Renderer = None,
+    player: Player = None,
+    floor_plan: Map = None,
+    as_json: AsJson = False,
+) -> None:
+    """Train on from the robots' episodes, and publish the result if it passes the gate. Fails if it does not."""
+    if sum(map(bool, (hub, state_dir, control))) > 1:
+        raise InputError("give only one of --hub, --state-dir and --control")
+    import msgspec
+
+    from policy.durable import write_atomically
+    from policy.settings_file import read_settings
+    from sim_train.adapt.finetune import finetune
+    from sim_train.adapt.gate import explain, run_gate
+    from sim_train.adapt.hub_run import REPORT_NAME, hub_run_folder
+    from sim_train.adapt.settings import FinetuneSettings
+    from sim_train.overrides import overridden
+
+    options = {"frames": frames, "seed": seed, "sim": sim_changes(None, floor_plan, renderer, player)}
+    settings = overridden(read_settings(config, FinetuneSettings), {k: v for k, v in options.items() if v is not None})
+    with ExitStack() as stack:
+        store = None if state_dir or control else stack.enter_context(open_store(hub or HUB_FOLDER))
+        if store and not settings.init and (latest := store.latest_policy()):
+            settings = overridden(settings, {"init": str(latest)})
+        recordings = iter(()) if control else _recordings(store, state_dir, settings.replay.steps)
+        out = out or (stack.enter_context(hub_run_folder(store.folder, settings)) if store else OUT)
+        if (out / REPORT_NAME).exists():
+            raise InputError(f"{out} holds a finished run; give a new --out")
+        compile_simulator(settings.sim)
+        tuned, played = finetune(settings, recordings, out, device), itertools.count(1)
+
+        def watch(_: object) -> None:
+            if (count := next(played)) % GATE_LOG_EPISODES == 0:
+                typer.echo(f"The gate has played {count:,} of {2 * settings.gate_episodes:,} episodes.", err=True)
+
+        gate = run_gate(Path(tuned.policy), settings.policy, settings.gate_episodes, watch)
+        note = f"Trained for {tuned.frames:,} frames drawn by {tuned.renderer}, with {tuned.robot_episodes} episodes "
+        note += f"from robots.\n{explain(gate)}"
+        published = store.publish(Path(tuned.policy), note).name if store and gate.passed else None
+        if store and not gate.passed:
+            store.record_refusal(note)
+        report = msgspec.json.encode(msgspec.structs.asdict(tuned) | {"gate": gate, "published": published})
+        write_atomically(out / REPORT_NAME, report)
+    ending = f"Published as {published}." if published else f"Not published. The policy is {tuned.policy}."
+    print(report.decode() if as_json else f"{note}\n{ending}")
+    raise typer.Exit(not gate.passed)
+
+
+def _recordings(store: "Store | None", state_dir: Path | None, steps: int) -> "Iterator[Recording]":
+    """The hub's, or else the robot's. There is at least one."""
+    from robot.sync.ledger import Ledger
+    from sim_train.adapt.archive import Listed, newest
+
+    def set_aside(listed: Listed, reason: str) -> None:
+        typer.echo(f"Set aside {listed.path}: {reason}", err=True)
+        if store:
+            store.set_aside(listed.robot, listed.path.stem, reason)
+
+    if store:
+        listing = (Listed(stored.robot, stored.path, stored.marks) for stored in store.training_episodes())
+    elif state_dir:
+        ledger = Ledger(state_dir)
+        paths = sorted(ledger.episodes.glob("*.mcap"), reverse=True)
+        listing = (Listed("robot", path, ledger.marks(path.stem)) for path in paths)
+    recordings = newest(listing, steps, set_aside)
+    if (first := next(recordings, None)) is None:
+        where = store.folder if store else state_dir
+        raise InputError(f"{where} holds no episode to learn from; gather some with `turtleseek start --collect`")
+    return itertools.chain([first], recordings)

@@ -1,0 +1,47 @@
+"""An emulated robot collects episodes in one office after another, and its owner judges each claim by button."""
+
+from collections.abc import Callable
+from contextlib import closing
+from pathlib import Path
+
+from policy.episode import Outcome
+from policy.runtime import load_policy
+from robot.modes import Mode, Request
+from robot.settings import RobotSettings
+from robot.state_folder import claim_state_folder
+from robot.status import Status
+from sim_train.sim.settings import SimSettings
+from sim_train.sim.site import Site
+from tools.emulator.demo import POLL_S, carry
+from tools.emulator.lockstep import Lockstep
+from tools.emulator.turtlebot import TurtleBot
+
+RIGHT_BUTTON, WRONG_BUTTON = 2, 4
+
+
+def collect(
+    seeds: range, seconds_each: float, world: SimSettings, state_dir: Path, watch: Callable[[Status], None]
+) -> None:
+    """`seconds_each` is all the simulated time spent in an office, standing and leaving included."""
+    settings, rig = RobotSettings(), None
+    with claim_state_folder(state_dir):
+        for seed in seeds:
+            with closing(Site(seed, world)) as site:
+                rig = rig or Lockstep(TurtleBot(site), load_policy(), settings, state_dir)
+                carry(rig, site, settings)
+                for _ in range(round(seconds_each / POLL_S)):
+                    _attend(rig, site)
+                rig.turtlebot.overrides = {}
+                rig.request(Request.STOP)
+            watch(rig.status())
+
+
+def _attend(rig: Lockstep, site: Site) -> None:
+    status, pressed = rig.status(), rig.turtlebot.overrides
+    rig.turtlebot.overrides = {}
+    if (status.state, status.reason) == (Mode.LEAVING, Outcome.FOUND.value) and not status.verdict:
+        right = site.claim_is_right(rig.turtlebot.body.pose)
+        rig.turtlebot.overrides = {"buttons": RIGHT_BUTTON if right else WRONG_BUTTON}
+    elif not status.collecting and not pressed:
+        rig.request(Request.COLLECT)
+    rig.run(POLL_S)
