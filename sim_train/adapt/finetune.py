@@ -25,7 +25,7 @@ from sim_train.networks.export import load_network
 POLICY_NAME, SITE_NAME, DECOR_NAME = "policy.tflite", "site.toml", "decor.safetensors"
 ENTROPY = PpoSettings().entropy[1]  # as at the end of training
 # A policy file does not keep the head that recalls the room, and a new one would disturb the layers under it.
-AUXILIARY = AuxiliarySettings(clearance=0.0, coverage=0.0, target=0.0)
+AUXILIARY = AuxiliarySettings(clearance=0.0, coverage=0.0, target=0.0, drills=0.6)
 
 
 class Tuned(msgspec.Struct, frozen=True):

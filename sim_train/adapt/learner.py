@@ -26,6 +26,7 @@ class Lessons(NamedTuple):
 
 class Adapter(Learner):
     capturable = False  # replay draws on the host
+    portraits_per_env = 64  # with few robots, fewer would be learnt by heart
 
     def __init__(
         self, lessons: Lessons, network: Drqn, settings: TrainSettings, device: torch.device, stream: tuple[int, ...]

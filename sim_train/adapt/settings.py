@@ -19,14 +19,14 @@ class FinetuneSettings(Settings, frozen=True):
     policy: str = "default"  # teaches, and is what the gate compares with
     init: str | None = None  # to start from; by default the hub's latest policy, or else `policy`
     seed: Annotated[int, Meta(ge=0, lt=2**32)] = 0
-    frames: Annotated[int, Meta(ge=1)] = 4_000_000
+    frames: Annotated[int, Meta(ge=1)] = 2_400_000
     envs: Count = 192
     steps: Annotated[int, Meta(ge=2, le=1024)] = 64
     minibatches: Count = 12
-    site_share: Annotated[float, Meta(gt=0, lt=1)] = 0.67  # of the robots; the rest are in ordinary offices
+    site_share: Annotated[float, Meta(gt=0, lt=1)] = 0.625  # of the robots; the rest are in ordinary offices
     learning_rate: Rate = 2e-4
-    teacher: Weight = 1.0
-    gate_episodes: Annotated[int, Meta(ge=1, le=1_000_000)] = 4000
+    teacher: Weight = 1.5
+    gate_episodes: Annotated[int, Meta(ge=1, le=1_000_000)] = 6000
     replay: ReplaySettings = ReplaySettings()
     sim: SimSettings = SimSettings()  # the ordinary offices. The site's are these, changed to fit the recordings
 

@@ -16,7 +16,6 @@ from sim_train.networks.drqn import Drqn, Memory, Outputs
 from sim_train.sim import state as st
 from sim_train.sim.settings import SimSettings
 
-PORTRAITS_PER_ENV = 8
 FRAMES_PER_DRILL = 24
 WARM_UP_SHARE = 0.005  # of a phase, over which its learning rate rises
 
@@ -32,6 +31,7 @@ class Trained(nn.Module):
 
 class Learner:
     capturable = True  # whether a minibatch can run as a CUDA graph
+    portraits_per_env = 8
 
     def __init__(self, network: Drqn, settings: TrainSettings, device: torch.device, stream: tuple[int, ...]) -> None:
         """`stream` picks the offices, and differs between processes and between the sittings of a run."""
@@ -48,7 +48,7 @@ class Learner:
             parameter.grad = piece.as_strided(parameter.shape, parameter.stride())
         self.optimiser = torch.optim.Adam(self._parameters, betas=(0.9, 0.99), eps=1e-7, fused=True)
         seeds, worlds = training_seeds(*stream), self._worlds()
-        portraits = (draw_portraits(sim, PORTRAITS_PER_ENV * envs, seeds, device) for sim, envs in worlds)
+        portraits = (draw_portraits(sim, self.portraits_per_env * envs, seeds, device) for sim, envs in worlds)
         self._portraits = Portraits(*map(torch.cat, zip(*portraits, strict=True)))
         self._rollouts = [self._rollout(sim, envs, seeds) for sim, envs in worlds]
         backward = [functools.partial(self._gradients, q_phase) for q_phase in (False, True)]
