@@ -75,9 +75,10 @@ namespace Turtleseek
                 faces.Clear();
                 for (int at = 0; at < office.Parts.Length; at++)
                 {
-                    Place place = at < office.FirstMover ? new Place() : view.Movers[at - office.FirstMover];
+                    bool still = at < office.FirstMover;
+                    Place place = still ? new Place() : view.Movers[at - office.FirstMover];
                     if (office.Finishes[office.Parts[at].Finish].Opacity < 1 == glass)
-                        AddPart(office, office.Parts[at], at < office.FirstMover, new Basis(place), new Basis(view.Eye));
+                        AddPart(office, office.Parts[at], still, new Basis(place), new Basis(view.Eye));
                 }
                 if (faces.Count > 0) Shade();
             }
@@ -162,7 +163,7 @@ namespace Turtleseek
             if (weight.A * right + rest < 0) right = weight.A < 0 ? -rest / weight.A : -1;
         }
 
-        /// <summary>Lays each sample's nearest face over what it shows already, and leaves `nearest` all zero.</summary>
+        /// <summary>Lays each sample's nearest face over what it shows already, and clears `nearest`.</summary>
         void Shade()
         {
             const double Ahead = 1 << 24;  // whole textures added, so that a cast rounds down

@@ -3,7 +3,7 @@ using UnityEngine.SceneManagement;
 
 namespace Turtleseek
 {
-    /// <summary>Starts by itself in any scene. It serves one request a frame, since Destroy acts between frames.</summary>
+    /// <summary>Starts by itself in any scene. Serves one request a frame, as Destroy acts between frames.</summary>
     public sealed class Player : MonoBehaviour
     {
         const int WaitMicroseconds = 50000;  // short enough to keep the Editor usable

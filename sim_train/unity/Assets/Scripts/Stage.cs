@@ -4,7 +4,7 @@ using UnityEngine.Rendering;
 
 namespace Turtleseek
 {
-    /// <summary>One office as Unity's objects. Its light is among them, so nothing global tells offices apart.</summary>
+    /// <summary>One office as Unity's objects. Its light is among them, so offices share nothing.</summary>
     public sealed class Stage
     {
         readonly GameObject root = new GameObject("office");

@@ -157,7 +157,8 @@ namespace UnityEngine
 
     public class RenderTexture : Texture
     {
-        public RenderTexture(int width, int height, int depth, RenderTextureFormat format, RenderTextureReadWrite rw) { }
+        public RenderTexture(
+            int width, int height, int depth, RenderTextureFormat format, RenderTextureReadWrite use) { }
         public static RenderTexture active { get; set; }
         public bool Create() => false;
     }
