@@ -4,9 +4,9 @@ import functools
 import sys
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 import msgspec
-import tomli_w
 
 from policy.durable import write_atomically
 from policy.errors import InputError
@@ -49,6 +49,13 @@ def training_settings(settings: FinetuneSettings, start: Drqn) -> TrainSettings:
     )
 
 
+def without_none(table: Any) -> Any:
+    """TOML has no word for it."""
+    if not isinstance(table, dict):
+        return table
+    return {key: without_none(value) for key, value in table.items() if value is not None}
+
+
 def finetune(settings: FinetuneSettings, recordings: Iterable[Recording], folder: Path, device_name: str) -> Tuned:
     """With no recordings at all, the site is an ordinary office: that is the control of an experiment."""
     teacher, start = load_network(settings.policy), load_network(settings.init or settings.policy)
@@ -63,8 +70,7 @@ def finetune(settings: FinetuneSettings, recordings: Iterable[Recording], folder
             print(f"Read {episodes} episodes.", file=sys.stderr, flush=True)
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)  # the decor holds pictures of an office
     site = fit.settings(training.sim, folder / DECOR_NAME)
-    table = {key: value for key, value in msgspec.to_builtins(site).items() if value is not None}
-    write_atomically(folder / SITE_NAME, tomli_w.dumps(table).encode())
+    write_atomically(folder / SITE_NAME, msgspec.toml.encode(without_none(msgspec.to_builtins(site))))
 
     train(training, folder, device_name, functools.partial(Adapter, Lessons(settings, teacher, site, experience)))
     trained = load_checkpoint(folder)

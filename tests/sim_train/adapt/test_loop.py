@@ -1,0 +1,88 @@
+"""Robot, hub, fine-tuning and robot again, as processes and commands."""
+
+import json
+import shlex
+import subprocess
+import sys
+import time
+from contextlib import closing
+
+import pytest
+import torch
+
+from policy.errors import InputError
+from policy.file import read_policy_bytes, unpack
+from policy.record import read_episode
+from robot.policies import Policies
+from sim_train.hub.store import Store
+from sim_train.sim.settings import SimSettings
+from tests.policies import export, random_network
+from tests.sim_train.hub.rig import Robot, record, serving, trainable
+from tests.tools.cli.test_hub import report, run
+from tools.emulator.collecting import collect
+
+
+@pytest.fixture(scope="module")
+def short_run(tmp_path_factory):
+    """Its policy claims at once, before and after, so that the gate is quick and its answer is certain."""
+    network = random_network()
+    with torch.no_grad():
+        network.claim.bias.fill_(50)
+    path = export(network, tmp_path_factory.mktemp("policy") / "hasty.tflite")
+    return f"policy = '{path}'\nframes = 64\nenvs = 4\nsteps = 8\nminibatches = 2\n"
+
+
+def test_a_hub_fine_tunes_through_the_stand_in_player_and_its_robot_takes_the_result(tmp_path, stand_in, short_run):
+    robot, hub = tmp_path / "robot", tmp_path / "hub"
+    collect(range(600_000, 600_001), 40, SimSettings(), robot, lambda _: None)
+    (tmp_path / "hub.toml").write_text("finetune_every_hours = 0.0003\nkeep_free_mb = 0\n")
+    (tmp_path / "tune.toml").write_text(f"{short_run}gate_episodes = 250\nsim.unity.player = '{stand_in.player}'\n")
+    command = [sys.executable, "-m", "tools.cli", "hub", "--folder", hub, "--listen=127.0.0.1", "--port=0"]
+    command += ["--config", tmp_path / "hub.toml", "--finetune-config", tmp_path / "tune.toml", "--renderer", "unity"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
+        try:
+            assert process.stdout.readline()
+            run(*shlex.split(run("pair", "rosie", "--hub", hub))[1:], "--state-dir", robot)
+            assert report("sync", "--state-dir", robot)["uploaded"] > 0
+            with closing(Store(hub)) as store:
+                query, until_s = "SELECT kind, note FROM news WHERE kind != 'started'", time.monotonic() + 300
+                while not (news := store.database.row(query)) and time.monotonic() < until_s:
+                    time.sleep(0.2)
+            assert news["kind"] == "published" and "stand-in" in news["note"], news["note"]
+            assert report("sync", "--state-dir", robot)["installed"].startswith("hub-")
+        finally:
+            process.terminate()
+    policies = Policies(robot)
+    path = policies.file(policies.index().installed[0].sha256)
+    origin = unpack(read_policy_bytes(path), path).manifest.origin
+    assert "stand-in" in origin["renderer"] and origin["robot_episodes"] > 0
+    collect(range(600_001, 600_002), 5, SimSettings(), robot, lambda _: None)
+    assert path.stem in {read_episode(one).beginning.policy_sha256 for one in robot.glob("episodes/*.mcap")}
+
+
+def test_a_damaged_episode_is_set_aside_and_a_refused_policy_is_not_published(tmp_path, short_run):
+    (tmp_path / "tune.toml").write_text(f"{short_run}gate_episodes = 5\n")
+    words = "finetune", "--hub", tmp_path / "hub", "--config", tmp_path / "tune.toml"
+    with serving(tmp_path / "hub") as hub:
+        with pytest.raises(InputError, match="holds no episode"):
+            run(*words)
+        robot = Robot(tmp_path / "rosie", hub)
+        for name in ("damaged", "whole"):
+            record(robot.ledger.episodes / f"{name}.mcap", steps=30)
+        run("sync", "--state-dir", robot.state_dir)
+        hub.store.episode_path("rosie", "damaged").write_bytes(b"the disk has rotted")
+        for _ in range(2):  # the second run replaces the first
+            tuned = report(*words)
+            assert (tuned["robot_episodes"], tuned["gate"]["passed"], tuned["published"]) == (1, False, None)
+        assert trainable(hub.store) == ["whole"] and hub.store.latest_policy() is None
+        assert "does not rule out" in hub.store.database.row("SELECT note FROM news WHERE kind = 'refused'")[0]
+
+
+def test_a_robots_own_folder_needs_no_hub_and_a_finished_run_is_never_overwritten(tmp_path, short_run):
+    record(tmp_path / "robot" / "episodes" / "a.mcap", steps=30)
+    (tmp_path / "tune.toml").write_text(f"{short_run}gate_episodes = 5\n")
+    words = "finetune", "--state-dir", tmp_path / "robot", "--config", tmp_path / "tune.toml", "--out", tmp_path / "run"
+    assert report(*words) == json.loads((tmp_path / "run" / "finetune.json").read_text()) | {"replayed_steps": 30}
+    assert report("eval", "--config", tmp_path / "run" / "site.toml", "--episodes", 1)["changed"]["camera.height_m"]
+    with pytest.raises(InputError, match="finished run"):
+        run(*words)
