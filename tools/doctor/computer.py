@@ -16,21 +16,25 @@ from policy.runtime import Policy, load_policy
 from robot.notify import INHIBIT, NAME
 from robot.recorder import MB
 from robot.settings import RecordingSettings
+from robot.steward import Steward
 from tools.doctor.finding import Finding
 
 TIMED_STEPS, TIMED_S = 100, 2.0
 MAX_INFERENCE_S = 0.3 * STEP_S  # the picture's age and the guard need the rest of a step's lease
 
 
-def policy(name: str | None) -> Iterator[Finding]:
+def policy(name: str | None, state_dir: Path) -> Iterator[Finding]:
+    """The one that would drive."""
     try:
-        loaded = load_policy(name)
+        steward = Steward(state_dir, load_policy(name), name is not None)
     except InputError as error:
         fix = "copy the file again, or remove `policy` from the settings to use the shipped one"
         yield Finding("policy", "failed", str(error), fix)
         yield Finding("inference", "skipped", "there is no policy to time")
         return
-    yield Finding("policy", "ok", f"{loaded.name} ({loaded.sha256[:12]}) gives its known answers on this CPU")
+    loaded = steward.choice.policy
+    detail = f"{loaded.name} ({loaded.sha256[:12]}) gives its known answers on this CPU"
+    yield Finding("policy", "ok", "; ".join(filter(None, (detail, steward.note))))
     yield inference(_step_times_s(loaded))
 
 

@@ -23,7 +23,7 @@ def examine(
     settings: RobotSettings, config: Path | None, state_dir: Path, may_save: Consent, may_drive: Consent
 ) -> Iterator[Finding]:
     service = state_dir == SERVICE_STATE_DIR
-    yield from computer.policy(settings.policy)
+    yield from computer.policy(settings.policy, state_dir)
     yield computer.disk(state_dir, settings.recording, not service)
     yield computer.awake(service)
     yield hub.hub(state_dir)

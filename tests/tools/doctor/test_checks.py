@@ -2,7 +2,9 @@ import numpy as np
 import pytest
 
 from drivers.kobuki.feedback import Feedback
+from policy.runtime import policy_path
 from robot.control import Frame
+from robot.policies import Policies
 from robot.settings import RecordingSettings
 from tools.doctor import computer, hardware
 
@@ -65,5 +67,10 @@ def test_a_slow_computer_a_full_disk_and_a_broken_policy_fail(tmp_path):
     assert [computer.inference([time_s] * 9).result for time_s in (0.02, 0.2)] == ["ok", "failed"]
     disks = (computer.disk(tmp_path / "new", RecordingSettings(keep_free_mb=mb), True) for mb in (0, 10**12))
     assert [finding.result for finding in disks] == ["ok", "failed"]
-    findings = computer.policy(str(put(tmp_path / "cut.tflite", "not a policy")))
+    findings = computer.policy(str(put(tmp_path / "cut.tflite", "not a policy")), tmp_path)
     assert [finding.result for finding in findings] == ["failed", "skipped"]
+
+
+def test_the_policy_that_is_checked_is_the_installed_one(tmp_path):
+    Policies(tmp_path).offer(policy_path("colour"))
+    assert next(computer.policy(None, tmp_path)).detail.startswith("colour")
