@@ -34,11 +34,11 @@ def test_only_an_atomic_write_survives_every_crash(tmp_path, write):
     assert (found == {(b"old", False), (b"new", False), (b"new", True)}) == (write is write_atomically)
 
 
-@pytest.mark.parametrize(("write", "expected"), [(write_atomically, set()), (in_place, {b""})])
+@pytest.mark.parametrize(("write", "expected"), [(write_atomically, b"old"), (in_place, b"")])
 def test_only_an_atomic_write_survives_a_full_disk(tmp_path, write, expected):
     (tmp_path / "file").write_bytes(b"old")
     found = {(each / "file").read_bytes() for each in full_disks(tmp_path, lambda at: write(at / "file", b"new"))}
-    assert found == {b"old", b"new"} | expected
+    assert found == {expected, b"new"}
 
 
 @pytest.mark.parametrize(("level", "expected"), [("FULL", {1}), ("NORMAL", {0, 1})])

@@ -63,7 +63,7 @@ class Intake:
         if offer.size > self._volume.left(robot, time.monotonic()):
             raise HTTPException(403, f"a robot may send {settings.robot_mb_per_day} MB a day (robot_mb_per_day)")
         if shutil.disk_usage(self._store.folder).free - promised - offer.size < settings.keep_free_mb * MB:
-            raise HTTPException(507, f"its disk would have under {settings.keep_free_mb} MB free (keep_free_mb)")
+            raise HTTPException(507, f"its disk is too full: {settings.keep_free_mb} MB must stay free (keep_free_mb)")
         if len(self._under_way[robot]) >= UPLOADS_AT_ONCE:
             raise HTTPException(429, f"a robot may send {UPLOADS_AT_ONCE} episodes at once")
 

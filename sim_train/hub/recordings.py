@@ -8,15 +8,13 @@ import cv2
 import numpy as np
 from mcap.stream_reader import StreamReader
 
-from policy.actions import ACTIONS
 from policy.episode import Episode, Outcome
 from policy.errors import InputError
-from policy.observation import MOTION_SIZE
 from policy.record import MAX_RECORD_BYTES, read_episode
+from sim_train.adapt import archive
 from sim_train.hub.store import Summary
 
 MAX_STEPS = 20_000  # 83 minutes, and 0.6 GB of a trainer's memory
-MAX_SPEED = 50.0  # m/s or rad/s: far beyond a Kobuki's, even one that is swung round in the air
 MAX_TEXT = 200
 YEAR_2100_S = 4_102_444_800
 WORKER_BYTES = 4 << 30
@@ -27,8 +25,7 @@ def examine(path: Path) -> tuple[Summary, bytes]:
     """What to index, and a JPEG of the last thing seen. A file that is no sound recording gets a reason."""
     try:
         episode = read_episode(path)
-        if flaw := _flaw(episode) or (episode.ending.outcome is Outcome.CUT and _damage(path)):
-            raise InputError(flaw)
+        _check(episode, path)
         poster = cv2.imencode(".jpg", episode.steps[-1].image[..., 2::-1])[1].tobytes() if episode.steps else b""
     except OSError:
         raise  # the hub's own disk is at fault, and so the robot should send it again
@@ -49,33 +46,27 @@ def examine_confined(path: Path) -> tuple[Summary, bytes]:
     return examine(path)
 
 
-def _flaw(episode: Episode) -> str:
-    steps = episode.steps
+def _check(episode: Episode, path: Path) -> None:
+    if episode.ending.outcome is Outcome.CUT:
+        _check_whole(path)
     if not 0 <= episode.started_unix_ns < YEAR_2100_S * 10**9:
-        return "its starting time is impossible"
-    if len(steps) > MAX_STEPS:
-        return f"it has over {MAX_STEPS} steps"
-    for number, step in enumerate(steps):
-        if step.image.shape != (*steps[0].image.shape[:2], 4) or step.depth_mm.shape != steps[0].depth_mm.shape:
-            return f"step {number} has pictures of another size or kind"
-        if step.motion.shape != (MOTION_SIZE,) or not -1 <= step.action < len(ACTIONS):
-            return f"step {number} is from a robot with other actions"
-        speeds = np.array([*step.motion, *step.chosen, *step.carried_out])
-        others = [step.time_s, step.captured_s, step.found_logit, *step.pose, *step.q]
-        if not (np.isfinite(others).all() and (np.abs(speeds) < MAX_SPEED).all()):
-            return f"step {number} has impossible numbers"
-    return ""
+        raise InputError("its starting time is impossible")
+    if len(episode.steps) > MAX_STEPS:
+        raise InputError(f"it has over {MAX_STEPS} steps")
+    if not all(np.isfinite([step.time_s, step.captured_s, step.found_logit, *step.q]).all() for step in episode.steps):
+        raise InputError("it holds times or values that are not finite")
+    if episode.steps:
+        archive.check(episode)
 
 
-def _damage(path: Path) -> str:
+def _check_whole(path: Path) -> None:
     """A robot closes a recording that a power cut ended, so one that cannot be read to its end was damaged since."""
     with path.open("rb") as file:
         try:
             for _ in StreamReader(file, validate_crcs=True, record_size_limit=MAX_RECORD_BYTES).records:
                 pass
-        except Exception:
-            return f"damaged or cut short near byte {file.tell()}"
-    return ""
+        except Exception as error:
+            raise InputError(f"damaged or cut short near byte {file.tell()}") from error
 
 
 def make_video(recording: Path, video: Path) -> None:

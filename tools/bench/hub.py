@@ -34,7 +34,8 @@ from tools.emulator.demo import play
 
 COMMAND = [sys.executable, "-m", "tools.cli"]
 OFFICES = 4
-MAX_PAGE_S, MAX_GROWTH = 1.0, 1.05
+MAX_PAGE_S = 1.0
+MAX_GROWTH = 1.1  # two peaks differ by some 5% either way
 POLICIES, DAYS = 20, 365
 OUTCOMES = {"found": 80, "timeout": 10, "bump": 5, "stopped": 3, "stall": 2}
 REPLAY_STEPS = 2000  # which even the small archive must exceed, or its replay would not be full

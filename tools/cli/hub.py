@@ -230,5 +230,6 @@ def table(rows: list[dict]) -> str:
         return "".join(letter if letter.isprintable() else "?" for letter in text)
 
     columns = [[key.replace("_", " "), *(cell(row[key]) for row in rows)] for key in (rows[0] if rows else ())]
-    padded = [[text.ljust(max(map(len, column))) for text in column] for column in columns if any(column[1:])]
+    widths = [(column, max(map(len, column))) for column in columns if any(column[1:])]
+    padded = [[text.ljust(width) for text in column] for column, width in widths]
     return "\n".join("  ".join(line).rstrip() for line in zip(*padded, strict=True))

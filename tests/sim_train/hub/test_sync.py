@@ -117,8 +117,9 @@ def test_corrupt_and_foreign_uploads_are_set_aside_with_a_reason(tmp_path):
             "text": (b"dear hub", "not a turtleseek recording"),
         }
         changes = {"nan": {"pose": (np.nan, 0, 0)}, "rocket": {"carried_out": (1e9, 0)}, "arm": {"action": 40}}
+        changes["diverged"] = {"found_logit": np.inf}
         for name, change in changes.items():
-            files[name] = robot.record(name, **change).read_bytes(), "step 0"
+            files[name] = robot.record(name, **change).read_bytes(), "it holds"
         for name, (data, _) in files.items():
             robot.path(name).write_bytes(data)
         robot.record("z-ended-by-a-power-cut", Outcome.CUT)
