@@ -6,7 +6,7 @@ from pathlib import Path
 
 from policy.episode import Outcome
 from policy.runtime import load_policy
-from robot.modes import Mode, Request
+from robot.modes import MOVING, Mode, Request
 from robot.settings import RobotSettings
 from robot.state_folder import claim_state_folder
 from robot.status import Status
@@ -16,7 +16,7 @@ from tools.emulator.demo import POLL_S, carry
 from tools.emulator.lockstep import Lockstep
 from tools.emulator.turtlebot import TurtleBot
 
-RIGHT_BUTTON, WRONG_BUTTON = 2, 4
+GO_BUTTON, RIGHT_BUTTON, WRONG_BUTTON = 1, 2, 4
 
 
 def collect(
@@ -37,11 +37,14 @@ def collect(
 
 
 def _attend(rig: Lockstep, site: Site) -> None:
-    status, pressed = rig.status(), rig.turtlebot.overrides
-    rig.turtlebot.overrides = {}
-    if (status.state, status.reason) == (Mode.LEAVING, Outcome.FOUND.value) and not status.verdict:
-        right = site.claim_is_right(rig.turtlebot.body.pose)
-        rig.turtlebot.overrides = {"buttons": RIGHT_BUTTON if right else WRONG_BUTTON}
-    elif not status.collecting and not pressed:
+    status, pressed, buttons = rig.status(), rig.turtlebot.overrides.get("buttons"), 0
+    if pressed:
+        pass  # the finger comes off
+    elif status.verdict and status.state not in MOVING:
+        buttons = GO_BUTTON  # a verdict holds the robot
+    elif (status.state, status.reason, status.verdict) == (Mode.LEAVING, Outcome.FOUND.value, None):
+        buttons = RIGHT_BUTTON if site.claim_is_right(rig.turtlebot.body.pose) else WRONG_BUTTON
+    elif status.state not in MOVING:
         rig.request(Request.COLLECT)
+    rig.turtlebot.overrides = {"buttons": buttons}
     rig.run(POLL_S)

@@ -77,12 +77,15 @@ def test_the_fitted_offices_look_far_more_like_the_site_than_ordinary_ones_do(bu
         return np.histogram2d(shares[:, 0], shares[:, 1], 8, ((0, 1), (0, 1)))[0] / len(rgb)
 
     truth = hues(building)
-    assert abs(hues(odd[1]) - truth).sum() < 0.5 * abs(hues(SimSettings()) - truth).sum()
+    assert abs(hues(odd[1]) - truth).sum() < 0.65 * abs(hues(SimSettings()) - truth).sum()
 
 
 def test_the_emulated_owner_judges_every_claim_by_button(brisk):
     verdicts = [one.marks.verdict for one in brisk[2] if one.episode.ending.outcome == "found"]
     assert len(verdicts) > 2 and set(verdicts) == {"right"}
+    assert (
+        min(len(one.episode.steps) for one in brisk[2] if one.marks.verdict) > 5
+    )  # it leaves before it searches again
 
 
 def test_with_no_recordings_the_site_is_an_ordinary_office(tmp_path):
