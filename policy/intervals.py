@@ -1,7 +1,8 @@
-"""95% intervals, for the benchmark and for trials on a robot, which may lack the simulator's libraries."""
+"""95% intervals, for the benchmark, the gate, and trials on a robot, which may lack the simulator's libraries."""
 
 import math
 import statistics
+from collections.abc import Sequence
 
 Z_95 = 1.959964
 STUDENT_95 = (12.706, 4.303, 3.182, 2.776)
@@ -14,6 +15,14 @@ def rate_interval(count: int, total: int) -> Interval:
     middle = (count + Z_95**2 / 2) / (total + Z_95**2)
     half = Z_95 * math.sqrt(count * (total - count) / total + Z_95**2 / 4) / (total + Z_95**2)
     return (middle - half if count else 0.0), (middle + half if count < total else 1.0)
+
+
+def paired_interval(before: Sequence[bool], after: Sequence[bool]) -> Interval:
+    """Agresti and Min's, of a rate's change. Half a pair in each of four cases keeps it honest for rare events."""
+    pairs = list(zip(before, after, strict=True))
+    gained, lost, count = pairs.count((False, True)) + 0.5, pairs.count((True, False)) + 0.5, len(pairs) + 2
+    middle, half = (gained - lost) / count, Z_95 * math.sqrt(gained + lost - (gained - lost) ** 2 / count) / count
+    return max(middle - half, -1.0), min(middle + half, 1.0)
 
 
 def mean_interval(values: list[float], errors: float, most: float = math.inf) -> Interval | None:

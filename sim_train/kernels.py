@@ -25,6 +25,7 @@ WORLD_SOURCES = ("policy/body.py", "sim_train/kernels.py", "sim_train/world/*.py
 SIM_SOURCES = (
     *WORLD_SOURCES,
     "policy/actions.py",
+    "policy/claim.py",
     "policy/guard_rules.py",
     "policy/observation.py",
     "sim_train/sim/*.py",

@@ -1,13 +1,12 @@
 """Lets a policy through only if it is shown to be no worse than another on the benchmark."""
 
-import math
 import secrets
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import msgspec
 
-from policy.intervals import Z_95
+from policy.intervals import paired_interval
 from sim_train.evaluate.agents import policy_agent
 from sim_train.evaluate.report import Result
 from sim_train.evaluate.runner import evaluate
@@ -38,12 +37,9 @@ class Gate(msgspec.Struct, frozen=True):
 
 
 def paired_change(before: Sequence[bool], after: Sequence[bool], margin: float) -> Change:
-    """Agresti and Min's interval: half an episode in each of the four cells keeps it honest where events are rare."""
-    pairs, count = list(zip(before, after, strict=True)), len(before) + 2
-    gained, lost = pairs.count((False, True)) + 0.5, pairs.count((True, False)) + 0.5
-    middle, half = (gained - lost) / count, Z_95 * math.sqrt(gained + lost - (gained - lost) ** 2 / count) / count
-    passed = middle - half > margin if margin < 0 else middle + half < margin
-    return Change(sum(before) / len(before), sum(after) / len(after), (middle - half, middle + half), passed)
+    low, high = paired_interval(before, after)
+    passed = low > margin if margin < 0 else high < margin
+    return Change(sum(before) / len(before), sum(after) / len(after), (low, high), passed)
 
 
 def judge(against: str, before: Sequence[Result], after: Sequence[Result]) -> Gate:

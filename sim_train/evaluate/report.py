@@ -7,9 +7,9 @@ from typing import Any
 import msgspec
 
 from policy.actions import STEP_S
+from policy.claim import spl
 from policy.intervals import Z_95, Interval, mean_interval, rate_interval
 from sim_train.sim.batch import drawn_by
-from sim_train.sim.judge import FOUND_M
 from sim_train.sim.settings import SimSettings
 from sim_train.sim.state import OUTCOME_NAMES
 from sim_train.world.presets import FIRST_UNSEEN_SEED
@@ -27,9 +27,7 @@ class Result(msgspec.Struct, frozen=True):
 
     @property
     def spl(self) -> float:
-        """The shortest way to success ends where a claim is first allowed, not at the target's centre."""
-        least_m = max(self.shortest_m - FOUND_M, 1e-3)
-        return (self.outcome == "success") * least_m / max(least_m, self.driven_m)
+        return spl(self.outcome == "success", self.shortest_m, self.driven_m)
 
 
 class Report(msgspec.Struct, frozen=True, kw_only=True):

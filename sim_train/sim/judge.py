@@ -4,12 +4,12 @@ import math
 
 import numpy as np
 
+from policy.claim import FOUND_M as FOUND_M
 from policy.observation import HEIGHT, WIDTH
 from sim_train.kernels import Record, f32, portable, wide
 from sim_train.sim import state as st
 from sim_train.world import scene as sc
 
-FOUND_M = 1.0
 FOUND_PX = 20  # of 80x60
 SIGHTED_PX = 8
 PRACTICE_M = 0.6  # in practice, a robot this near with the target in view has found it, claim or no claim

@@ -10,7 +10,6 @@ from policy.errors import InputError
 from policy.intervals import student_95
 from robot.modes import MOVING, Request
 from robot.policies import Policies
-from sim_train.sim.judge import FOUND_M
 from tests.robot.room import Room
 from tests.robot.test_lockstep import Rig
 from tools.cli.main import app
@@ -145,7 +144,7 @@ def test_the_summary_gives_figures_worked_out_by_hand():
     aborted = Row(0, 1, "b", "", "", "aborted")
     plan = Plan("hall", [Entrant("a", ""), Entrant("b", "")], 20, 0, [*rows("a", 10), aborted, *rows("b", 18)])
     (a, b), (gain,) = (summary.summarise(plan)[key] for key in ("policies", "differences"))
-    assert (a["spl"], b["success"], b["success_if_aborted_fail"], summary.CLAIM_M) == (0.25, 0.9, 18 / 21, FOUND_M)
+    assert (a["spl"], b["success"], b["success_if_aborted_fail"]) == (0.25, 0.9, 18 / 21)
     assert a["intervals"]["success"] == pytest.approx((0.299, 0.701), abs=1e-3)
     assert a["intervals"]["spl"] == pytest.approx((0.130, 0.370), abs=1e-3)
     assert (gain["success"], *gain["interval"]) == pytest.approx((0.4, 0.144, 0.583), abs=1e-3)

@@ -13,8 +13,8 @@ import msgspec
 
 from policy.durable import write_atomically
 from policy.errors import InputError
+from policy.intervals import paired_interval
 from robot.policies import Policies
-from sim_train.adapt.gate import paired_change
 from sim_train.evaluate.agents import policy_agent
 from sim_train.evaluate.report import RATES
 from sim_train.evaluate.runner import evaluate
@@ -99,8 +99,7 @@ def bench_loop(folder: Path, plan: Plan, say: Callable[[str], None]) -> Report:
             for name, report in scores.items()
         },
         "gain_over_shipped": {
-            name: list(paired_change(successes("shipped"), successes(name), 0).interval)
-            for name in ("tuned", "control")
+            name: list(paired_interval(successes("shipped"), successes(name))) for name in ("tuned", "control")
         },
         "finetune": tuned,
         "control": control,

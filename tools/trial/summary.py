@@ -4,11 +4,11 @@ import math
 import statistics
 from typing import Any
 
-from policy.intervals import Z_95, Interval, mean_interval, rate_interval, student_95
+from policy.claim import spl
+from policy.intervals import Interval, mean_interval, paired_interval, rate_interval, student_95
 from tools.trial.book import ABORTED, Plan, Row
 
 RATES = ("success", "collision", "false_claim", "timeout")
-CLAIM_M = 1.0  # the shortest way to success ends this far from the target
 
 
 def summarise(plan: Plan) -> dict[str, Any]:
@@ -28,8 +28,7 @@ def summarise(plan: Plan) -> dict[str, Any]:
 
 
 def _spl(row: Row) -> float:
-    least_m = max((row.shortest_m or 0) - CLAIM_M, 1e-3)
-    return (row.verdict == "success") * least_m / max(least_m, row.driven_m or 0)
+    return spl(row.verdict == "success", row.shortest_m or 0, row.driven_m or 0)
 
 
 def _figures(rows: list[Row], aborted: int) -> dict[str, Any]:
@@ -48,14 +47,15 @@ def _figures(rows: list[Row], aborted: int) -> dict[str, Any]:
 
 
 def _paired(rows: list[Row], against: list[Row]) -> dict[str, Any]:
-    """The gain in success over the rounds that both have run. The interval adds half a round to each of four cases."""
-    gains = [(a.verdict == "success") - (b.verdict == "success") for a, b in zip(rows, against, strict=False)]
-    won, lost, rounds = gains.count(1) + 0.5, gains.count(-1) + 0.5, len(gains) + 2
-    middle, half = (won - lost) / rounds, Z_95 * math.sqrt(won + lost - (won - lost) ** 2 / rounds) / rounds
-    if not gains:
+    """The gain in success over the rounds that both have run."""
+    if not (rounds := min(len(rows), len(against))):
         return {"rounds": 0, "success": None, "interval": None}
-    interval = max(middle - half, -1.0), min(middle + half, 1.0)
-    return {"rounds": len(gains), "success": statistics.fmean(gains), "interval": interval}
+    before, after = ([row.verdict == "success" for row in each[:rounds]] for each in (against, rows))
+    return {
+        "rounds": rounds,
+        "success": (sum(after) - sum(before)) / rounds,
+        "interval": paired_interval(before, after),
+    }
 
 
 def describe(summary: dict[str, Any]) -> str:
