@@ -17,7 +17,7 @@ from drivers.xtion import HEIGHT, WIDTH
 from policy.durable import write_atomically
 from policy.errors import InputError
 from policy.file import read_policy_bytes, sha256
-from policy.runtime import Policy, policy_path
+from policy.runtime import Policy
 from robot import probation
 from robot.probation import Tally
 from robot.state_folder import locked_folder, read_stored
@@ -52,6 +52,7 @@ class Index(msgspec.Struct):
     installed: list[Installed] = []  # oldest first
     shipped: Tally = Tally()
     hold: Hold | None = None
+    from_hub: str = ""  # the SHA-256 last taken from a hub, which must not displace a later choice by hand
 
     @property
     def usable(self) -> list[Installed]:
@@ -97,13 +98,15 @@ class Policies:
         return index
 
     def wants(self, digest: str) -> bool:
-        """Whether the policy with this SHA-256 is worth fetching."""
+        """Whether to fetch a hub's policy. It may be an earlier one, or the shipped one: so a hub recalls its last."""
         index = self.index()
-        if index.hold or index.find(digest) or digest in self._refused:
-            return False
-        return digest != sha256(policy_path().read_bytes())
+        rolled_back = (known := index.find(digest)) and known.state == "rolled_back"
+        return not (index.hold or rolled_back or digest == index.from_hub or digest in self._refused)
 
-    def offer(self, path: Path, again: bool = False) -> Installed:
+    def take_from_hub(self, path: Path) -> Installed:
+        return self.offer(path, from_hub=True)
+
+    def offer(self, path: Path, again: bool = False, from_hub: bool = False) -> Installed:
         """Copies a policy in, to drive from the next episode on. Only `again` takes one that was rolled back."""
         data = read_policy_bytes(path)
         try:
@@ -122,6 +125,7 @@ class Policies:
                 index.installed.remove(known)
             write_atomically(self.file(policy.sha256), data)
             index.installed.append(entry)
+            index.from_hub = entry.sha256 if from_hub else index.from_hub
             proven = next((each for each in index.usable if each.state == "proven"), None)
             for old in index.usable[KEPT:]:
                 old.state = old.state if old is proven else "retired"

@@ -70,7 +70,7 @@ class Supervisor:
         self._socket = stack.enter_context(closing(ControlSocket(state_dir)))
         self._store = Store(state_dir.absolute(), settings.recording)
         self._recorder = stack.enter_context(closing(Recorder(self._store, self._steward)))
-        self._syncer = Syncer(state_dir, settings.sync, self._steward.policies.offer, self._steward.wants)
+        self._syncer = Syncer(state_dir, settings.sync, self._steward.policies.take_from_hub, self._steward.wants)
         stack.enter_context(closing(self._syncer)).start()
         self._news = 0  # as much of the store's as the syncer has been told
         self._inhibitor = stack.enter_context(closing(notify.Inhibitor()))

@@ -34,7 +34,7 @@ def check(episode: Episode) -> None:
     steps = episode.steps
     shapes = {(step.image.shape, (*step.depth_mm.shape, 4), step.motion.shape) for step in steps}
     image, depth, motion = shapes.pop()
-    if shapes or image != depth or motion != (MOTION_SIZE,) or min(image[:2]) < 24:
+    if shapes or image != depth or motion != (MOTION_SIZE,) or not 24 <= image[0] <= image[1]:
         raise InputError("its pictures and inputs are not of the sizes that a policy takes")
     speeds = np.array([(*step.motion, *step.chosen, *step.carried_out) for step in steps])
     if not (abs(speeds) < FASTEST).all() or not (abs(np.array([step.pose for step in steps])) < FARTHEST_M).all():

@@ -156,7 +156,7 @@ def test_a_proven_policy_outlasts_any_number_of_newer_ones(tmp_path, policy_that
     monkeypatch.setattr(policies, "KEPT", 1)
     store = Policies(tmp_path)
     store.count(store.offer(policy_that("forward")).sha256, Tally(probation.EPISODES, 500.0))
-    retired = store.offer(policy_that("left"))
+    retired = store.take_from_hub(policy_that("left"))
     store.count(store.offer(policy_that("claims")).sha256, Tally(broken=1))
     assert [each.state for each in store.index().installed] == ["proven", "retired", "rolled_back"]
     assert len(list(store.folder.glob("*.tflite"))) == 1 and not store.wants(retired.sha256)

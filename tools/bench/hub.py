@@ -107,7 +107,7 @@ def _sync(store: Store, fleet: list[Path]) -> dict:
 
         def offer(path: Path) -> None:
             with installing:  # real robots do not share one computer's memory
-                policies.offer(path)
+                policies.take_from_hub(path)
 
         together.wait()
         return Syncer(state_dir, SyncSettings(), offer, policies.wants).sync().last_error

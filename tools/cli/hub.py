@@ -1,5 +1,6 @@
 """`hub`, `pair` and `sync`."""
 
+import importlib.util
 import json
 import os
 import shlex
@@ -15,6 +16,7 @@ import typer
 
 from policy.errors import InputError
 from tools.cli.robot import STATE_DIR, AsJson, StateDir, _show
+from tools.cli.world import sim_changes
 
 if TYPE_CHECKING:
     from robot.sync.runner import SyncStatus
@@ -48,6 +50,7 @@ def hub(
     import msgspec
 
     from policy.settings_file import read_settings
+    from sim_train.adapt.settings import FinetuneSettings
     from sim_train.hub.access import page_link
     from sim_train.hub.server import open_hub
     from sim_train.hub.settings import HubSettings
@@ -55,9 +58,12 @@ def hub(
     given = {name: value for name, value in {"listen": listen, "port": port}.items() if value is not None}
     settings = msgspec.structs.replace(read_settings(config, HubSettings), **given)
     finetune = [sys.executable, "-m", "tools.cli", "finetune", "--hub", str(folder.absolute())]
+    # A mistake in these would otherwise show only when the first run fails, a day later.
+    read_settings(finetune_config, FinetuneSettings)
+    sim_changes(None, None, renderer)
+    if settings.finetune_every_hours and not importlib.util.find_spec("torch"):
+        typer.echo("Fine-tuning will fail without torch; in the checkout, run: pip install '.[train]'", err=True)
     if finetune_config:
-        if not finetune_config.is_file():
-            raise InputError(f"{finetune_config}: no such file")
         finetune += ["--config", str(finetune_config.absolute())]
     if renderer:
         finetune += ["--renderer", renderer]
@@ -183,17 +189,18 @@ def sync(state_dir: StateDir = STATE_DIR, as_json: AsJson = False) -> None:
     if not read_pairing(state_dir):
         raise InputError(f"the robot in {state_dir} is not paired; begin with `turtleseek pair NAME` on the hub")
     policies = Policies(state_dir)
-    known = {each.sha256 for each in policies.index().installed}
+    taken = policies.index().from_hub
     try:
         before = ask(state_dir, "sync").sync
         after = _await_round(lambda: ask(state_dir, "status").sync)
     except NoDaemonError:
         share_files()
-        with closing(Syncer(state_dir, SyncSettings(), policies.offer, policies.wants)) as syncer:
+        with closing(Syncer(state_dir, SyncSettings(), policies.take_from_hub, policies.wants)) as syncer:
             before = syncer.status()
             syncer.start()
             after = _await_round(syncer.status)
-    installed = next((each.name for each in policies.index().installed if each.sha256 not in known), None)
+    index = policies.index()
+    installed = next((each.name for each in index.installed if each.sha256 == index.from_hub != taken), None)
     report = msgspec.structs.asdict(after) | {"uploaded": after.uploaded - before.uploaded, "installed": installed}
     del report["busy"]
     _show(report if as_json else report | {"last_error": ""}, as_json)

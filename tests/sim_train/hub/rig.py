@@ -78,7 +78,7 @@ def record(path, outcome=Outcome.FOUND, steps=3, policy="default", trial="", **c
 class Robot:
     def __init__(self, state_dir, hub=None):
         self.state_dir, self.ledger, self.policies = state_dir, Ledger(state_dir), Policies(state_dir)
-        self.syncer = Syncer(state_dir, SyncSettings(), self.policies.offer, self.policies.wants)
+        self.syncer = Syncer(state_dir, SyncSettings(), self.policies.take_from_hub, self.policies.wants)
         self.sync = self.syncer.sync
         if hub:
             self.pair(hub)

@@ -11,6 +11,7 @@ from policy.episode import Outcome
 from policy.errors import InputError
 from policy.file import sha256
 from policy.marks import Marks
+from policy.runtime import policy_path
 from robot.sync import client
 from robot.sync.pairing import read_pairing, unpair
 from sim_train.hub import access, overview, store
@@ -120,6 +121,8 @@ def test_corrupt_and_foreign_uploads_are_set_aside_with_a_reason(tmp_path):
         changes["diverged"] = {"found_logit": np.inf}
         for name, change in changes.items():
             files[name] = robot.record(name, **change).read_bytes(), "it holds"
+        upright = {"image": np.zeros((60, 28, 4), np.uint8), "depth_mm": np.zeros((60, 28), np.uint16)}
+        files["upright"] = robot.record("upright", **upright).read_bytes(), "its pictures"
         for name, (data, _) in files.items():
             robot.path(name).write_bytes(data)
         robot.record("z-ended-by-a-power-cut", Outcome.CUT)
@@ -192,6 +195,16 @@ def test_a_published_policy_is_installed_once_and_only_if_whole(hub, robot, tiny
     assert [each.sha256 for each in robot.policies.index().usable] == [sha256(tiny_policy.read_bytes())]
     robot.policies.roll_back()
     assert not robot.sync().last_error and not robot.policies.index().usable
+
+
+def test_a_hub_recalls_a_policy_by_publishing_an_earlier_one_but_undoes_no_later_choice(hub, robot, tiny_policy):
+    def driving():
+        assert not robot.sync().last_error
+        return robot.policies.index().usable[0].sha256
+
+    for path in (policy_path("colour"), tiny_policy, policy_path("colour"), policy_path()):
+        assert hub.store.publish(path, "").sha256 == driving()
+    assert robot.policies.offer(tiny_policy).sha256 == driving()
 
 
 def test_a_policy_that_the_robot_refuses_stays_in_its_status(hub, robot):

@@ -64,6 +64,16 @@ def test_a_pasted_line_pairs_a_robot_whose_episodes_outlast_a_killed_hub(tmp_pat
         assert process.wait() == 0
 
 
+def test_a_mistake_in_what_the_hub_passes_to_finetune_stops_it_at_the_start(tmp_path):
+    (tmp_path / "tune.toml").write_text("frame = 5\n")
+    for words, complaint in (
+        (("--renderer", "untiy"), "choose"),
+        (("--finetune-config", tmp_path / "tune.toml"), "frame"),
+    ):
+        with pytest.raises(InputError, match=complaint):
+            run("hub", "--folder", tmp_path / "hub", "--listen=127.0.0.1", "--port=0", *words)
+
+
 def test_a_running_daemon_takes_up_a_pairing_and_syncs_on_request(tmp_path):
     state_dir = tmp_path / "robot"
     with serving(tmp_path / "hub") as hub, ExitStack() as stack:
