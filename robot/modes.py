@@ -15,6 +15,7 @@ SAME_SPOT_M = 0.5
 COLLISIONS_IN_ONE_SPOT = 3
 COLLISIONS = {Hazard.CLIFF: Outcome.CLIFF, Hazard.BUMP: Outcome.BUMP, Hazard.STALL: Outcome.STALL}
 ANY_BUTTON = {*BUTTONS.values(), Hazard.BUTTON}
+TRIAL_IS_OPEN = "a trial is open; go on with `turtleseek trial {}`, or add --end"
 VERDICTS: dict[Hazard, Verdict] = {Hazard.BUTTON_B1: "right", Hazard.BUTTON_B2: "wrong"}
 
 
@@ -91,6 +92,8 @@ def _standing(state: State, inputs: Inputs, now_s: float) -> State:
         return state if state[:2] == (Mode.WAITING, inputs.unfit) else State(Mode.WAITING, inputs.unfit, now_s)
     if state.mode == Mode.WAITING:
         state = State(Mode.READY, "", state.since_s)
+    if not inputs.trial and state.reason.startswith(TRIAL_IS_OPEN.partition("{")[0]):
+        state = state._replace(reason="")
 
     def just(hazard: Hazard) -> bool:
         trip = inputs.trips.get(hazard)
@@ -108,7 +111,7 @@ def _standing(state: State, inputs: Inputs, now_s: float) -> State:
     if not (inputs.request or tapped or just(Hazard.BUTTON_B0)):
         return state
     if bool(inputs.trial) != (inputs.request == Request.TRIAL):
-        reason = f"a trial is open; go on with `turtleseek trial {inputs.trial}`, or add --end"
+        reason = TRIAL_IS_OPEN.format(inputs.trial)
         return state._replace(reason=reason if inputs.trial else "no trial is open", tapped_s=None)
     if inputs.blocked:
         return State(Mode.PAUSED, inputs.blocked, now_s)

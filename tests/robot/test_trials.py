@@ -90,6 +90,7 @@ def test_an_open_trial_freezes_updates_and_obeys_no_other_start_until_it_is_ende
     with pytest.raises(InputError, match="other policies"):
         lab.run([], [policy_that("left")])
     conduct.end(lab.book, lab.book.read())
+    assert lab.rig.states(1) == ["ready"] and not lab.rig.status().reason
     lab.rig.request(Request.START)
     assert (lab.rig.status().state, lab.rig.status().policy) == ("searching", "script")
 
