@@ -15,6 +15,7 @@ from sim_train.world.generate import MAX_SEED
 from sim_train.world.presets import FIRST_UNSEEN_SEED
 
 FIRST_FRESH_SEED = 2 * FIRST_UNSEEN_SEED  # past those of the published figures
+BENCHMARK = SimSettings()
 MARGINS = {"success": -0.02, "collision": 0.01, "false_claim": 0.01}  # the changes that must be ruled out
 
 
@@ -33,6 +34,7 @@ class Gate(msgspec.Struct, frozen=True):
     seed: int
     episodes: int
     changes: dict[str, Change]
+    renderer: str = BENCHMARK.renderer  # whichever one trained the policy
     simulated: bool = True
 
 
@@ -54,7 +56,7 @@ def run_gate(candidate: Path, against: str, episodes: int, watch: Callable[[Resu
     """Both play the same offices, which are drawn anew each time so that no run of candidates can suit them."""
     seed = FIRST_FRESH_SEED + secrets.randbelow(MAX_SEED - FIRST_FRESH_SEED - episodes)
     before, after = (
-        evaluate(policy_agent(policy), SimSettings(), seed, episodes, watch=watch) for policy in (against, candidate)
+        evaluate(policy_agent(policy), BENCHMARK, seed, episodes, watch=watch) for policy in (against, candidate)
     )
     return judge(before.policy, before.results, after.results)
 
@@ -62,7 +64,7 @@ def run_gate(candidate: Path, against: str, episodes: int, watch: Callable[[Resu
 def explain(gate: Gate) -> str:
     lines = [
         f"The gate {'passed' if gate.passed else 'refused'} it, against {gate.against} "
-        f"in {gate.episodes:,} paired simulated episodes of office from seed {gate.seed}."
+        f"in {gate.episodes:,} paired simulated episodes of office from seed {gate.seed}, drawn by {gate.renderer}."
     ]
     for name, change in gate.changes.items():
         low, high = (100 * bound for bound in change.interval)

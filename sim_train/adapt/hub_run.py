@@ -1,4 +1,4 @@
-"""Where a hub's fine-tuning keeps its work, so that a run that was cut short resumes and any other begins afresh."""
+"""Where fine-tuning keeps its work, so that a run that was cut short resumes and any other begins afresh."""
 
 import os
 import shutil
@@ -8,23 +8,42 @@ from pathlib import Path
 
 import msgspec
 
+from policy.durable import make_folder, write_atomically
+from policy.errors import InputError
 from policy.file import sha256
 from sim_train.adapt.settings import FinetuneSettings
+from sim_train.learn import checkpoint
 from sim_train.learn.train import lock_folder
 
 REPORT_NAME = "finetune.json"  # written last
+ASKED_NAME = "asked.json"
+NAME_LENGTH = 12
 
 
 @contextmanager
 def hub_run_folder(hub_folder: Path, settings: FinetuneSettings) -> Iterator[Path]:
-    """The run before is deleted. What it published is kept by the hub."""
+    """Earlier runs go only once this one has finished: it may start from their files, or fail on a mistake."""
     runs = hub_folder / "finetune"
     lock = lock_folder(runs)
     try:
-        folder = runs / sha256(msgspec.json.encode(settings))[:12]
-        for run in runs.iterdir():
-            if run != folder or (run / REPORT_NAME).exists():
-                shutil.rmtree(run)
+        folder = runs / sha256(msgspec.json.encode(settings))[:NAME_LENGTH]
+        if (folder / REPORT_NAME).exists():
+            shutil.rmtree(folder)
         yield folder
+        for run in set(runs.glob("[0-9a-f]" * NAME_LENGTH)) - {folder}:
+            shutil.rmtree(run)
     finally:
         os.close(lock)
+
+
+def claim_run(folder: Path, source: Path | None, settings: FinetuneSettings) -> None:
+    """Refuses to go on with another run, in what a checkpoint does not keep. A control has no `source` of episodes."""
+    if (folder / REPORT_NAME).exists():
+        raise InputError(f"{folder} holds a finished run; give a new --out")
+    kept = {key: getattr(settings, key) for key in ("policy", "site_share", "teacher", "replay")}
+    asked, path = msgspec.json.encode(kept | {"episodes": source and source.resolve().as_uri()}), folder / ASKED_NAME
+    if not (folder / checkpoint.NAME).exists():
+        make_folder(folder, 0o700)  # it will hold pictures of an office
+        write_atomically(path, asked)
+    elif not path.exists() or path.read_bytes() != asked:
+        raise InputError(f"{folder} holds a run with other episodes or settings; give a new --out to start afresh")

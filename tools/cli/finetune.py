@@ -48,7 +48,7 @@ def finetune_command(
     from policy.settings_file import read_settings
     from sim_train.adapt.finetune import finetune
     from sim_train.adapt.gate import explain, run_gate
-    from sim_train.adapt.hub_run import REPORT_NAME, hub_run_folder
+    from sim_train.adapt.hub_run import REPORT_NAME, claim_run, hub_run_folder
     from sim_train.adapt.settings import FinetuneSettings
     from sim_train.overrides import overridden
 
@@ -60,8 +60,7 @@ def finetune_command(
             settings = overridden(settings, {"init": str(latest)})
         recordings = iter(()) if control else _recordings(store, state_dir, settings.replay.steps)
         out = out or (stack.enter_context(hub_run_folder(store.folder, settings)) if store else OUT)
-        if (out / REPORT_NAME).exists():
-            raise InputError(f"{out} holds a finished run; give a new --out")
+        claim_run(out, store.folder if store else state_dir, settings)
         compile_simulator(settings.sim)
         tuned, played = finetune(settings, recordings, out, device), itertools.count(1)
 

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 import torch
@@ -74,6 +75,8 @@ def test_a_damaged_episode_is_set_aside_and_a_refused_policy_is_not_published(tm
         for _ in range(2):  # the second run replaces the first
             tuned = report(*words)
             assert (tuned["robot_episodes"], tuned["gate"]["passed"], tuned["published"]) == (1, False, None)
+        (tmp_path / "tune.toml").write_text(f"{short_run}gate_episodes = 5\ninit = '{tuned['policy']}'\n")
+        assert [Path(report(*words)["policy"])] == list(hub.store.folder.glob("finetune/*/policy.tflite"))
         assert trainable(hub.store) == ["whole"] and hub.store.latest_policy() is None
         assert "does not rule out" in hub.store.database.row("SELECT note FROM news WHERE kind = 'refused'")[0]
 
@@ -86,3 +89,7 @@ def test_a_robots_own_folder_needs_no_hub_and_a_finished_run_is_never_overwritte
     assert report("eval", "--config", tmp_path / "run" / "site.toml", "--episodes", 1)["changed"]["camera.height_m"]
     with pytest.raises(InputError, match="finished run"):
         run(*words)
+    (tmp_path / "run" / "finetune.json").unlink()  # as if it had been interrupted in the gate
+    with pytest.raises(InputError, match="other episodes"):
+        run("finetune", "--control", *words[3:])
+    assert report(*words)["frames"] == 64
