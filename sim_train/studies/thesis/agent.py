@@ -17,6 +17,8 @@ from sim_train.studies.thesis.settings import AgentSettings
 
 CPU = torch.device("cpu")
 MAX_GRADIENT = 1.0
+TARGET_WEIGHT = 2.0  # so that its 4 labels count for as much as the 16 of clearance
+RECALLED = st.DIRECTIONS + losses.RECALLED - st.AROUND
 CURIOSITY_STEPS = 16  # of each update's transitions, which the curiosity module learns from too
 
 
@@ -24,9 +26,10 @@ class Agent(nn.Module):
     def __init__(self, settings: AgentSettings) -> None:
         super().__init__()
         self.settings = settings
-        self.network = WindowedDrqn(settings.channels, settings.memory, settings.hidden)
+        self.network = WindowedDrqn(settings.channels, settings.memory, settings.hidden, settings.dueling)
         self.target = copy.deepcopy(self.network).requires_grad_(False)
         self.curiosity = Curiosity() if settings.curious else None
+        self.recall = nn.Linear(settings.memory, RECALLED) if settings.auxiliary else None
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
         learned = [parameter for parameter in self.parameters() if parameter.requires_grad]
         self.optimiser = torch.optim.Adam(learned, settings.learning_rate[0], betas=(0.9, 0.99), fused=True)
@@ -46,11 +49,14 @@ class Agent(nn.Module):
     def learn(self, windows: Windows) -> None:
         """One update. A run's first 15 frames only fill the memory, and its last only gives a value to look to."""
         with mixed_precision(CPU):
-            q = self.network(windows.steps["image"], windows.first)
-            ahead = self.target(windows.steps["image"], windows.first)
+            q, h = self.network(windows.steps["image"], windows.first)
+            ahead, _ = self.target(windows.steps["image"], windows.first)
         steps = transitions(windows)
         errors = losses.of_action(q[:-1], steps) - self.returns(steps, q.detach(), ahead)
         loss = losses.live_mean((errors / Q_SCALE) ** 2, steps)
+        if self.recall:
+            errors = self.recall(h[:-1].float()) - recalled(steps.labels)
+            loss = loss + self.settings.auxiliary * losses.live_mean((errors**2).mean(-1), steps)
         if self.curiosity:
             some = min(CURIOSITY_STEPS, len(errors))
             with mixed_precision(CPU):
@@ -72,6 +78,12 @@ class Agent(nn.Module):
         return lambda_returns(
             steps._replace(value=value[:-1], outcome=outcome), value[-1], settings.gamma, settings.trace
         )
+
+
+def recalled(labels: Tensor) -> Tensor:
+    """Those of the simulator's labels that 16 frames can tell: the clearance all round, and a target in view."""
+    target = labels[..., st.AROUND : losses.RECALLED] * labels[..., st.TARGET_IN_VIEW, None]
+    return torch.cat((labels[..., : st.DIRECTIONS], TARGET_WEIGHT * target), -1)
 
 
 def transitions(windows: Windows) -> Steps:

@@ -18,7 +18,7 @@ MAX_STEPS = PRESETS[SIM.preset].max_steps
 
 
 class Played(NamedTuple):
-    """`steps` has a row for each frame: the image, the action taken on seeing it, and that action's reward and outcome.
+    """`steps` has a row for each frame: its image and labels, the action then taken, and its reward and outcome.
 
     No action follows the last frame, so `live` is false there. The arrays are reused after the next step.
     """
@@ -36,13 +36,11 @@ class Collector:
     """`image` and `first` are what each robot sees now, and whether that opens an episode."""
 
     def __init__(self, envs: int, seeds: Iterator[int], missions: Missions, hindsight: bool) -> None:
-        self.batch, self._missions, self._hindsight = (
-            Batch(SIM, envs, seeds, 1, generator=missions),
-            missions,
-            hindsight,
-        )
+        self.batch = Batch(SIM, envs, seeds, 1, practice=True, generator=missions)  # here, it only adds the labels
+        self._missions, self._hindsight = missions, hindsight
         self._steps = {
             "image": np.zeros((envs, MAX_STEPS + 1, SIM.height, SIM.width, 3), np.uint8),
+            "labels": np.zeros((envs, MAX_STEPS + 1, st.LABELS), np.float32),
             "action": np.zeros((envs, MAX_STEPS + 1), np.int64),
             "reward": np.zeros((envs, MAX_STEPS + 1), np.float32),
             "outcome": np.zeros((envs, MAX_STEPS + 1), np.uint8),
@@ -64,6 +62,7 @@ class Collector:
         self._time = self.batch.state.robots["steps"].copy()
         self.image, self.first = colour_of(self.batch), self._time == 0
         self._steps["image"][self._envs, self._time] = self.image
+        self._steps["labels"][self._envs, self._time] = self.batch.signals.labels
 
     def _finish(self, env: int) -> Played:
         length, robot, scene = self._time[env], self.batch.state.robots[env], self.batch.scene(env)

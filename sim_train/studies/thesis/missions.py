@@ -16,6 +16,7 @@ from sim_train.world.lighting import bake_light
 
 SOURCES = (*WORLD_SOURCES, "sim_train/studies/thesis/missions.py")
 DETOUR_M = 1.0  # a head start lies on a way to the target that is at most this much longer than the shortest
+ASKEW_RAD = 1.0  # and faces along it, give or take this
 
 
 def has_room(scene: sc.Scenes, x: float, y: float) -> bool:
@@ -45,13 +46,26 @@ def way_to_target(scene: sc.Scenes) -> np.ndarray:
     return np.argwhere(whole_mm <= whole_mm.min() + 1000 * DETOUR_M)
 
 
+def give_head_start(scene: sc.Scenes, reach_m: float) -> None:
+    """Moves the start along the way, to between half and all of `reach_m` from the target, unless it is nearer."""
+    info = scene.info[0]
+    chance, cells = random.Random(int(info["seed"])), way_to_target(scene)
+    wanted_cm, left_cm = 100 * reach_m * chance.uniform(0.5, 1), scene.distance_cm[tuple(cells.T)]
+    if wanted_cm < scene.distance_cm[sc.cell_at(scene, info["start_x"], info["start_y"])]:
+        wanted_cm = max(wanted_cm, left_cm.min() + 20.0)
+        cell = cells[chance.choice(abs(left_cm - wanted_cm).argsort(kind="stable")[:10].tolist())]
+        ahead = cells[np.where(np.hypot(*(cells - cell).T) * sc.GRID_M < 0.5, left_cm, np.inf).argmin()] - cell
+        info["start_x"], info["start_y"] = sc.cell_centre(scene, *cell)
+        info["start_yaw"] = math.atan2(ahead[1], ahead[0]) + chance.uniform(-ASKEW_RAD, ASKEW_RAD)
+
+
 class Missions:
-    """A generator of offices for a `Batch`. Its owner sets `easy` and `head_start_share` as training goes on."""
+    """A generator of offices for a `Batch`. Its owner sets `easy` and `reach_m` as training goes on."""
 
     def __init__(self, seeds: Iterator[int]) -> None:
         self._offices, self._seeds = generator_of(SIM), seeds
         self.boxes, self.cells = self._offices.boxes, self._offices.cells
-        self.easy, self.head_start_share = False, 0.0
+        self.easy, self.reach_m = False, math.inf
         self._again: dict[int, tuple[np.void, float, float]] = {}
 
     def redo(self, slot: int, scene: sc.Scenes, x: float, y: float) -> None:
@@ -69,7 +83,5 @@ class Missions:
         self._offices.fill(scenes, slot, seed)
         while self.easy and scene.info[0]["other_room"]:
             self._offices.fill(scenes, slot, next(self._seeds))
-        chance, info = random.Random(seed), scene.info[0]
-        if chance.random() < self.head_start_share:
-            info["start_x"], info["start_y"] = sc.cell_centre(scene, *chance.choice(way_to_target(scene).tolist()))
-            info["start_yaw"] = chance.uniform(-math.pi, math.pi)
+        if self.reach_m < math.inf:
+            give_head_start(scene, self.reach_m)

@@ -11,13 +11,14 @@ from sim_train.networks.settings import NetworkSettings
 
 WINDOW = 16
 Q_SCALE = 150.0  # the size of the rewards, which weights near 1 would take thousands of updates to grow to
+ADVANTAGE_SCALE = 0.15
 SHUT = -30.0  # gates that admit nothing, so that a blank memory stays blank
 
 
 class WindowedDrqn(nn.Module):
     """Many-to-one: each decision reads its own last 16 frames, or all since the episode began, from a blank memory."""
 
-    def __init__(self, channels: tuple[int, int, int], memory: int, hidden: int) -> None:
+    def __init__(self, channels: tuple[int, int, int], memory: int, hidden: int, dueling: bool = False) -> None:
         super().__init__()
         self.encoder = Encoder(NetworkSettings(depth=False, channels=channels), WIDTH, HEIGHT)
         self.gates_from_view = nn.Linear(self.encoder.size, 4 * memory)
@@ -28,9 +29,12 @@ class WindowedDrqn(nn.Module):
             nn.init.kaiming_normal_(layer.get_parameter("weight"), nonlinearity="relu")
         self.head.weight.data.mul_(0.05)
         self.head.bias.data.zero_()
+        self.value = nn.Linear(hidden, 1) if dueling else None
+        if self.value:
+            self.value.weight.data.mul_(0.05)
 
-    def forward(self, image: Tensor, first: Tensor) -> Tensor:
-        """Q-values (time - 15, batch, 9) for every frame of `image` (time, batch, ...) that has 15 before it.
+    def forward(self, image: Tensor, first: Tensor) -> tuple[Tensor, Tensor]:
+        """Q-values (time - 15, batch, 9), and the LSTM's output, for each frame of `image` that has 15 before it.
 
         The windows overlap, so each frame goes through the convolutions once for all of them.
         """
@@ -43,7 +47,8 @@ class WindowedDrqn(nn.Module):
         h, c = lstm_cell(oldest, oldest.new_zeros(()), oldest.new_zeros(()))
         for step_gates in later:
             h, c = lstm_cell(step_gates, self.gates_from_memory(h), c)
-        return self._q(h).unflatten(0, (-1, batch))
+        h = h.unflatten(0, (-1, batch))
+        return self._q(h), h
 
     def blank_memory(self, batch: int) -> Memory:
         h = self._gates(torch.zeros(1, HEIGHT, WIDTH, 3, dtype=torch.uint8))
@@ -62,4 +67,6 @@ class WindowedDrqn(nn.Module):
     def _q(self, h: Tensor) -> Tensor:
         summary = self.hidden(h).float()
         with torch.autocast("cpu", enabled=False):  # bf16 is too coarse for the gaps between actions
-            return Q_SCALE * self.head(summary)
+            q = self.head(summary)
+            # The sum is still one linear layer. The actions just share what they learn, and their gaps are less noisy.
+            return Q_SCALE * (self.value(summary) + ADVANTAGE_SCALE * q if self.value else q)

@@ -75,14 +75,14 @@ def agent_run(settings: AgentSettings, seed: int, folder: Path, eval_episodes: i
     with ExitStack() as stack:
         stack.callback(os.close, lock_folder(folder))
         bar = stack.enter_context(bars.Progress(console=console, transient=True, disable=not console.is_terminal))
-        task = bar.add_task(folder.name, total=settings.episodes)
+        task = bar.add_task(folder.name, total=1)
 
         def watch(progress: Progress) -> None:
             nonlocal printed_s
-            bar.update(task, completed=len(progress.episodes))
+            bar.update(task, completed=progress.done)
             if not console.is_terminal and time.monotonic() - printed_s > PLAIN_LOG_S:
                 printed_s = time.monotonic()
-                print(f"{folder.name}: {len(progress.episodes):,} of {settings.episodes:,} episodes", file=sys.stderr)
+                print(f"{folder.name}: {progress.done:.0%}, {len(progress.episodes):,} episodes", file=sys.stderr)
 
         agent, progress = train_agent(settings, seed, folder, watch)
         kept = scored(agent.network, progress.frames, folder, eval_episodes)

@@ -9,7 +9,7 @@ from sim_train.learn.replay import Replay, Windows
 from sim_train.sim import state as st
 from sim_train.studies.thesis.agent import Agent, transitions
 from sim_train.studies.thesis.curiosity import Elu
-from sim_train.studies.thesis.network import WINDOW
+from sim_train.studies.thesis.network import ADVANTAGE_SCALE, WINDOW
 from sim_train.studies.thesis.settings import AgentSettings
 
 
@@ -40,7 +40,7 @@ def test_a_decision_depends_on_the_last_16_frames_of_its_own_episode_and_no_othe
     def frames_that_matter():
         changed, blanked = image.repeat(1, 6, 1, 1, 1), torch.tensor([3, 4, 11, 12, 19])
         changed[blanked, range(5)] = 0
-        q = network(changed, first.expand(20, 6))[-1]
+        q = network(changed, first.expand(20, 6))[0][-1]
         return blanked[(q[:5] - q[5]).abs().amax(1) > 1e-4].tolist()
 
     assert frames_that_matter() == [4, 11, 12, 19]
@@ -55,7 +55,7 @@ def test_acting_a_frame_at_a_time_gives_the_q_values_that_are_trained():
     for now in range(40):
         q, memory = network.step(image[now], first[now], memory)
         acted.append(q)
-    torch.testing.assert_close(torch.stack(acted[WINDOW - 1 :]), network(image, first), atol=1e-4, rtol=0)
+    torch.testing.assert_close(torch.stack(acted[WINDOW - 1 :]), network(image, first)[0], atol=1e-4, rtol=0)
 
 
 def test_epsilon_falls_from_1_to_a_tenth_over_76750_steps():
@@ -99,6 +99,26 @@ def test_replay_carries_a_reward_back_to_the_choice_that_earned_it_and_the_targe
     q, _ = agent.network.step(start[None], torch.tensor([True]), agent.network.blank_memory(1))
     assert q[0, 1].item() == pytest.approx(-1 + 0.5 * 150, abs=25)
     assert q[0, 2].item() == pytest.approx(-150, abs=25)
+
+
+def test_dueling_leaves_the_last_layer_linear():
+    network, image, first = agent_with(dueling=True).network, pictures(16, 2), torch.zeros(16, 2, dtype=torch.bool)
+    plain = copy.deepcopy(network)
+    plain.value = None
+    for name in ("weight", "bias"):
+        getattr(plain.head, name).data.mul_(ADVANTAGE_SCALE).add_(getattr(network.value, name).data)
+    torch.testing.assert_close(plain(image, first), network(image, first))
+
+
+def test_the_auxiliary_loss_teaches_the_lstm_where_obstacles_are():
+    agent, replay, chance = agent_with(auxiliary=1.0, learning_rate=(1e-2,) * 2), Replay(99), np.random.default_rng(0)
+    views = pictures(2, 1).expand(2, 9, 60, 80, 3)
+    for near, view in enumerate(views):
+        replay.add(episode(view, [0] * 8, [0] * 8, st.FOUND) | {"labels": np.full((9, st.LABELS), near, np.float32)})
+    for _ in range(40):
+        agent.learn(replay.sample(2, WINDOW + 4, chance))
+    _, h = agent.network(views[:, [0] * 16].transpose(0, 1), (torch.arange(16) == 12)[:, None].expand(16, 2))
+    assert agent.recall(h[0])[:, : st.DIRECTIONS].mean(1).tolist() == pytest.approx([0, 1], abs=0.25)
 
 
 def test_curiosity_learns_the_actions_and_then_pays_for_what_it_did_not_foresee():

@@ -43,17 +43,17 @@ def test_easy_missions_put_the_target_in_the_robots_room_and_ordinary_ones_do_no
     assert len(set(easy["target_x"])) > 10
 
 
-def test_a_head_start_is_a_clear_spot_on_the_way_to_the_target():
-    usual, ahead = (collector_of(30, itertools.count(), head_start_share=share) for share in (0.0, 1.0))
+def test_a_head_start_is_a_clear_spot_within_reach_of_the_same_target_and_faces_its_way():
+    usual, ahead = (collector_of(20, itertools.count(), reach_m=reach_m) for reach_m in (100.0, 3.0))
+    assert len(set(infos(usual)["start_x"])) == 1
     assert (infos(usual)["target_x"] == infos(ahead)["target_x"]).all()
-    assert np.mean(ahead.batch.state.robots["x"] != usual.batch.state.robots["x"]) > 0.8
-    gains_cm = []
-    for env in range(30):
-        scene = ahead.batch.scene(env)
-        before, after = (sc.cell_at(scene, *c.batch.state.robots[["x", "y"]][env].item()) for c in (usual, ahead))
-        assert scene.clearance_cm[after] >= 28
-        gains_cm.append(int(scene.distance_cm[before]) - int(scene.distance_cm[after]))
-    assert min(gains_cm) >= -60 and np.mean(gains_cm) > 100
+    nearer = []
+    for env, robot in enumerate(ahead.batch.state.robots):
+        scene, pose = ahead.batch.scene(env), robot[["x", "y", "yaw"]].item()
+        here, there = (sc.cell_at(scene, *sc.offset(pose, forward_m, 0.0)[:2]) for forward_m in (0.0, 0.2))
+        assert scene.clearance_cm[here] >= 28 and scene.distance_cm[here] <= 310
+        nearer.append(scene.distance_cm[there] < scene.distance_cm[here])
+    assert np.mean(nearer) > 0.6
 
 
 def test_the_rewards_and_the_step_limit_are_the_thesiss():

@@ -17,7 +17,16 @@ from sim_train.studies.thesis.score import score
 from sim_train.studies.thesis.settings import SIM, AgentSettings
 from tools.cli.main import app
 
-SMALL = {"episodes": 8, "envs": 4, "memory": 8, "hidden": 8, "warm_up_frames": 1, "runs": 1, "run_steps": 4}
+SMALL = {
+    "episodes": 8,
+    "frames": 1,
+    "envs": 4,
+    "memory": 8,
+    "hidden": 8,
+    "warm_up_frames": 1,
+    "runs": 1,
+    "run_steps": 4,
+}
 
 
 def always(action):
@@ -64,6 +73,14 @@ def test_a_curious_agent_learns_from_both_rewards_and_only_its_first_missions_ar
         assert episode.intrinsic > 0
         assert rewards.sum() == pytest.approx(episode.extrinsic + episode.intrinsic, abs=0.1)
     assert easy[0] and not easy[-1] and easy == sorted(easy, reverse=True)
+
+
+def test_head_starts_begin_near_the_target_and_are_gone_by_the_end(tmp_path, monkeypatch):
+    reaches_m, fill = [], run.Missions.fill
+    monkeypatch.setattr(run.Missions, "fill", lambda self, *at: (reaches_m.append(self.reach_m), fill(self, *at)))
+    settings = AgentSettings(**SMALL | {"frames": 900}, head_starts=True, hindsight=False)
+    _, progress = run.train_agent(settings, 0, tmp_path, lambda _: None)
+    assert reaches_m[0] < 2 and progress.reach_m >= 20 and progress.frames >= 900
 
 
 def test_the_plots_leave_out_the_successes_of_hindsight():
