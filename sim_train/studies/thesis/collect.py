@@ -38,7 +38,7 @@ class Collector:
     def __init__(self, envs: int, seeds: Iterator[int], missions: Missions, hindsight: bool) -> None:
         self.batch = Batch(SIM, envs, seeds, 1, practice=True, generator=missions)  # here, it only adds the labels
         self._missions, self._hindsight = missions, hindsight
-        self._steps = {
+        self._steps: dict[str, np.ndarray] = {
             "image": np.zeros((envs, MAX_STEPS + 1, SIM.height, SIM.width, 3), np.uint8),
             "labels": np.zeros((envs, MAX_STEPS + 1, st.LABELS), np.float32),
             "action": np.zeros((envs, MAX_STEPS + 1), np.int64),

@@ -25,7 +25,7 @@ class WindowedDrqn(nn.Module):
         self.gates_from_memory = nn.Linear(memory, 4 * memory, bias=False)
         self.hidden = nn.Sequential(nn.Linear(memory, hidden), nn.ReLU(), nn.Linear(hidden, hidden), nn.ReLU())
         self.head = nn.Linear(hidden, len(ACTIONS))
-        for layer in (*self.encoder.children(), *self.hidden[::2]):
+        for layer in (*self.encoder.children(), self.hidden[0], self.hidden[2]):
             nn.init.kaiming_normal_(layer.get_parameter("weight"), nonlinearity="relu")
         self.head.weight.data.mul_(0.05)
         self.head.bias.data.zero_()

@@ -79,7 +79,8 @@ def train_agent(
         missions.easy = done < settings.easy_share
         if settings.head_starts:
             missions.reach_m = progress.reach_m = max(progress.reach_m, LEAST_REACH_M, LAST_REACH_M * done**2)
-        agent.optimiser.param_groups[0]["lr"] = float(np.interp(done, (0, 1), settings.learning_rate))
+        rates = settings.learning_rate
+        agent.optimiser.param_groups[0]["lr"] = float(np.interp(done, np.linspace(0, 1, len(rates)), rates))
 
     follow_schedules()
     collector = Collector(settings.envs, seeds, missions, settings.hindsight)

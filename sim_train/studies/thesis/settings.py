@@ -12,6 +12,7 @@ from sim_train.world.presets import Share
 
 Frames = Annotated[int, Meta(ge=1, le=10**9)]
 ReplayFrames = Annotated[int, Meta(ge=1000, le=1_000_000)]  # of 14 kB each
+Schedule = Annotated[tuple[Rate, ...], Meta(min_length=1, max_length=100)]  # evenly spaced, from start to end
 Few = Annotated[int, Meta(ge=1, le=256)]
 
 PRIZE, STEP_COST = 150.0, 1.0
@@ -36,7 +37,7 @@ class AgentSettings(Settings, frozen=True):
     frames_per_update: Count = 128
     runs: Few = 4  # an update's transitions come in this many runs...
     run_steps: Few = 32  # ...of this many, whose windows share their frames
-    learning_rate: tuple[Rate, Rate] = (1e-3, 2e-4)  # at the start and at the end
+    learning_rate: Schedule = (1e-3, 2e-4)
     gamma: Share = 0.97
     tau: Rate = 0.05  # of the way that the target network moves at each update
     trace: Share = 0.0  # lambda; the thesis looks one step ahead
@@ -54,11 +55,11 @@ class AgentSettings(Settings, frozen=True):
 class TunedSettings(AgentSettings, frozen=True):
     """The thesis's network and rewards, and all else as we found best."""
 
-    frames: Frames = 4_000_000
+    frames: Frames = 2_000_000
     epsilon: Share = 0.04
     replay_frames: ReplayFrames = 30_000
     run_steps: Few = 48
-    learning_rate: tuple[Rate, Rate] = (1e-3, 5e-5)
+    learning_rate: Schedule = (1e-3, 7.625e-4, 5e-5)
     gamma: Share = 0.985
     tau: Rate = 0.1
     trace: Share = 0.8
