@@ -1,4 +1,4 @@
-"""The study's figures: means and spreads over seeds, and whether each kind of memory beats none."""
+"""The study's figures: means and spreads over seeds, and whether each kind of memory beats none, or chance."""
 
 import math
 import statistics
@@ -9,6 +9,9 @@ from sim_train.studies.target_driven.study import Result
 from sim_train.studies.target_driven.trials import Score
 
 Figures = dict[str, Any]
+
+# A policy that has learnt nothing can beat one that walks surely to the wrong place, so chance is a rival too.
+RIVALS = {"against_none": "none", "against_random_walk": "random walk"}
 
 # For each key: its heading, what to multiply it by, and its decimals.
 TRAINED = {
@@ -52,17 +55,18 @@ def measures(result: Result) -> dict[str, float]:
 
 
 def summarise(results: dict[str, list[Result]]) -> dict[str, Figures]:
-    """For each row: `seeds`, with each one's measures, and for a memory `against_none`."""
+    """For each row: `seeds`, with each one's measures, and for a network its comparison with each rival."""
     rows: dict[str, Figures] = {name: {"seeds": list(map(measures, seeds))} for name, seeds in results.items()}
     for name, seeds in results.items():
-        if "none" in results and name != "none" and seeds[0].frames:
-            rows[name]["against_none"] = compare(seeds, results["none"])
+        for key, rival in RIVALS.items():
+            if rival in results and name != rival and seeds[0].frames:
+                rows[name][key] = compare(seeds, results[rival])
     return rows
 
 
-def compare(memory: list[Result], none: list[Result]) -> Figures:
+def compare(memory: list[Result], rival: list[Result]) -> Figures:
     """Steps to held-out targets. The two runs of a seed hold out the same targets, so seeds are compared in pairs."""
-    pairs = list(zip(memory, none, strict=True))
+    pairs = list(zip(memory, rival, strict=True))
     more = [measures(one)["held_out_steps"] - measures(other)["held_out_steps"] for one, other in pairs]
     mean, interval, verdict = statistics.fmean(more), None, "one seed cannot tell"
     if len(more) > 1:
@@ -71,9 +75,9 @@ def compare(memory: list[Result], none: list[Result]) -> Figures:
         verdict = "within the spread" if abs(mean) <= half else "worse" if mean > 0 else "better"
     # The paper's measure, which it gives for each target.
     gains = [
-        without.steps / score.steps - 1
+        theirs.steps / score.steps - 1
         for one, other in pairs
-        for score, without in zip(one.held_out, other.held_out, strict=True)
+        for score, theirs in zip(one.held_out, other.held_out, strict=True)
     ]
     return {"more_steps": mean, "interval": interval, "verdict": verdict, "gains": gains}
 
@@ -86,16 +90,17 @@ def describe(rows: dict[str, Figures]) -> str:
             [name, *(_cell(row["seeds"], key, *how[1:]) for key, how in columns.items())] for name, row in rows.items()
         ]
         parts.append(_markdown([title, *(how[0] for how in columns.values())], lines))
-    if lines := [[name, *_verdict(**row["against_none"])] for name, row in rows.items() if "against_none" in row]:
-        headings = ["Held out, against none", "More steps (95% interval)", "Verdict", "Targets better", "Gains, %"]
-        parts.append(_markdown(headings, lines))
+    for key, rival in RIVALS.items():
+        if lines := [[name, *_verdict(**row[key])] for name, row in rows.items() if key in row]:
+            headings = ["More steps (95% interval)", "Verdict", "Targets better", "Gain, median (range), %"]
+            parts.append(_markdown([f"Held out, against {rival}", *headings], lines))
     return "\n\n".join(parts)
 
 
 def _cell(seeds: list[dict[str, float]], key: str, factor: float, decimals: int) -> str:
     values = [factor * seed[key] for seed in seeds if key in seed]
     if not values:
-        return "never" if "frames" in key and "converged_share" in seeds[0] else ""
+        return "not reached" if "frames" in key and "converged_share" in seeds[0] else ""
     spread = f" ± {statistics.stdev(values):,.{decimals}f}" if len(values) > 1 else ""
     some = f" ({len(values)} of {len(seeds)} seeds)" if len(values) < len(seeds) else ""
     return f"{statistics.fmean(values):,.{decimals}f}{spread}{some}"
@@ -104,7 +109,8 @@ def _cell(seeds: list[dict[str, float]], key: str, factor: float, decimals: int)
 def _verdict(more_steps: float, interval: tuple[float, float] | None, verdict: str, gains: list[float]) -> list[str]:
     within = f" ({interval[0]:+,.0f} to {interval[1]:+,.0f})" if interval else ""
     better = f"{sum(gain > 0 for gain in gains)} of {len(gains)}"
-    return [f"{more_steps:+,.0f}{within}", verdict, better, f"{100 * min(gains):+,.0f} to {100 * max(gains):+,.0f}"]
+    middle, least, most = (f"{100 * pick:+,.0f}" for pick in (statistics.median(gains), min(gains), max(gains)))
+    return [f"{more_steps:+,.0f}{within}", verdict, better, f"{middle} ({least} to {most})"]
 
 
 def _markdown(headings: list[str], lines: list[list[str]]) -> str:

@@ -40,7 +40,7 @@ def test_the_study_reports_each_memory_beside_the_baselines_and_keeps_finished_r
     assert first["targets"]["a"] == [0, 5, 10]
     assert list(rows) == ["shortest path", "random walk", "none", "frmqn"]
     assert rows["none"]["seeds"][0] == first["rows"]["none"]["seeds"][0]
-    assert len(rows["frmqn"]["against_none"]["gains"]) == 4
+    assert len(rows["frmqn"]["against_none"]["gains"]) == len(rows["none"]["against_random_walk"]["gains"]) == 4
     assert rows["shortest path"]["seeds"][0]["held_out_steps"] < rows["random walk"]["seeds"][0]["held_out_steps"]
     assert f"| {rows['frmqn']['against_none']['verdict']} |" in study(*options).stdout
 
