@@ -2,6 +2,7 @@
 
 python -m tools.figures offices OUT.jpg
 python -m tools.figures curves OUT.png RUN_FOLDER...
+python -m tools.figures site OUT.png LOOP_FOLDER
 """
 
 import itertools
@@ -12,6 +13,8 @@ import cv2
 import numpy as np
 import typer
 
+from policy.record import read_episode
+from policy.settings_file import read_settings
 from sim_train.sim.batch import Batch
 from sim_train.sim.settings import SimSettings
 from sim_train.world.plan import floor_plan
@@ -64,6 +67,18 @@ def curves(out: Path, runs: list[Path]) -> None:
     for axes in (by_frames, by_minutes):
         axes.grid(alpha=0.3)
     figure.savefig(out, dpi=100)
+
+
+@app.command()
+def site(out: Path, loop: Path) -> None:
+    """From the folder of `bench loop`: frames that the robot recorded, over first views of the fitted offices."""
+    paths = sorted(loop.glob("robot/episodes/*.mcap"))
+    episodes = [read_episode(path) for path in paths[:: len(paths) // COLUMNS][:COLUMNS]]
+    recorded = [episode.steps[len(episode.steps) // 2].image for episode in episodes]
+    with closing(Batch(read_settings(next(loop.glob("hub/finetune/*/site.toml")), SimSettings), COLUMNS)) as batch:
+        batch.step()
+        sheet = np.vstack([np.hstack(list(row)) for row in (recorded, batch.image)])
+    cv2.imwrite(str(out), sheet[..., 2::-1].repeat(2, 0).repeat(2, 1))
 
 
 if __name__ == "__main__":
