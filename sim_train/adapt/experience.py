@@ -25,12 +25,12 @@ FAR_M = 2.5  # from a confirmed claim: with any drift of odometry, too far from 
 
 
 def scored(recording: Recording, rewards: RewardSettings) -> tuple[np.ndarray, np.ndarray]:
-    """Each step's reward and outcome. A claim earns nothing until the user has confirmed it.
+    """Each step's reward for ending the episode, and its outcome. A claim earns nothing until a user confirms it.
 
     An episode that ends in any other way than a collision or a confirmed claim was only cut short.
     """
     steps, ending = len(recording.episode.steps), recording.episode.ending.outcome
-    reward, outcome = np.full(steps, rewards.step, np.float32), np.full(steps, st.RUNNING, np.uint8)
+    reward, outcome = np.zeros(steps, np.float32), np.full(steps, st.RUNNING, np.uint8)
     if ending in COLLISIONS:
         reward[-1], outcome[-1] = rewards.collision, st.COLLISION
     elif ending == Outcome.FOUND and recording.marks.verdict == "right":
@@ -69,8 +69,10 @@ class Experience:
         arrays = {"image": image, "motion": motion, "action": action.clip(0), "memory": self._memories(image, motion)}
         self._replay.add(arrays | {"reward": reward, "outcome": outcome, "live": live, "far": far})
 
-    def losses(self, network: Drqn, device: torch.device) -> dict[str, Tensor]:
-        terms = self._replay_losses(network, device) if len(self) else {}
+    def losses(self, network: Drqn, step_reward: Tensor) -> dict[str, Tensor]:
+        """`step_reward` is the mean for an ordinary simulated step: a recording cannot tell what exploring earned."""
+        device = step_reward.device
+        terms = self._replay_losses(network, step_reward) if len(self) else {}
         if self._judged:
             drawn = [self._judged[at] for at in self._rng.integers(len(self._judged), size=JUDGED_DRAWN)]
             images, right = (torch.tensor(np.array(part), device=device) for part in zip(*drawn, strict=True))
@@ -80,8 +82,8 @@ class Experience:
             terms["verdicts"] = self._settings.claim * functional.binary_cross_entropy_with_logits(found, right)
         return terms
 
-    def _replay_losses(self, network: Drqn, device: torch.device) -> dict[str, Tensor]:
-        windows = self._replay.sample(WINDOWS, WINDOW_STEPS + 1, self._rng)
+    def _replay_losses(self, network: Drqn, step_reward: Tensor) -> dict[str, Tensor]:
+        windows, device = self._replay.sample(WINDOWS, WINDOW_STEPS + 1, self._rng), step_reward.device
         steps, mask = {name: part.to(device) for name, part in windows.steps.items()}, windows.mask.to(device)
         h, c = steps["memory"][0].float().unbind(1)
         with mixed_precision(device):
@@ -89,14 +91,13 @@ class Experience:
         claim = (functional.softplus(outputs.found) * (steps["far"] & mask)).mean()
         terms = {"replay_claim": self._settings.claim * claim}
         if network.settings.head == "discrete":
-            named = steps | {"value": outputs.value.detach(), "live": steps["live"] & mask}
+            reward = steps["reward"].where(steps["reward"] != 0, step_reward)
+            named = steps | {"reward": reward, "value": outputs.value.detach(), "live": steps["live"] & mask}
             taken = Steps(*(named.get(name, mask)[:-1] for name in Steps._fields))  # the rest are not read
             returns = lambda_returns(taken, named["value"][-1], self._training.gamma, self._training.trace)
             # With the best logit held fixed, a bump lowers the action that led to it, even if that was the best.
             advantages = ADVANTAGE_SCALE * (outputs.logits - outputs.logits.detach().amax(-1, keepdim=True))
             errors = (outputs.value + of_action(advantages, steps["action"]))[:-1] - returns
-            # A recording lacks the simulator's rewards for exploring, which would make every step look poor.
-            errors = errors - errors.detach()[taken.live].median().nan_to_num()
             terms["replay_q"] = self._settings.q * live_mean(errors**2, taken)
         return terms
 

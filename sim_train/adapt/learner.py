@@ -11,10 +11,12 @@ from sim_train.adapt.experience import Experience
 from sim_train.adapt.settings import FinetuneSettings
 from sim_train.adapt.teacher import TaughtRollout, disagreement
 from sim_train.learn.learner import Learner
+from sim_train.learn.losses import live_mean
 from sim_train.learn.rollout import Rollout, Steps
 from sim_train.learn.settings import TrainSettings
 from sim_train.networks.drqn import Drqn, Outputs
 from sim_train.sim.settings import SimSettings
+from sim_train.sim.state import RUNNING
 
 
 class Lessons(NamedTuple):
@@ -45,4 +47,5 @@ class Adapter(Learner):
 
     def _more_terms(self, outputs: Outputs, steps: Steps) -> dict[str, Tensor]:
         taught = {"teacher": self._lessons.settings.teacher * disagreement(outputs, steps)}
-        return taught | self._lessons.experience.losses(self.trained.network, self.device)
+        ordinary = steps._replace(live=steps.live & (steps.outcome == RUNNING))
+        return taught | self._lessons.experience.losses(self.trained.network, live_mean(steps.reward, ordinary))

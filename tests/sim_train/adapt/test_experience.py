@@ -21,14 +21,16 @@ from tests.sim_train.hub.rig import record
 
 
 def recording(folder, outcome, verdict=None, steps=3, **changes):
-    """The episode's last picture is of one colour, which its outcome and verdict choose."""
+    """Its pictures are grey but for the last, whose colour its outcome and verdict choose."""
     path = record(folder / f"{outcome.value}-{verdict}.mcap", outcome, steps, found=outcome == Outcome.FOUND, **changes)
     episode = read_episode(path)
+    for step in episode.steps:
+        step.image[:] = 128
     episode.steps[-1].image[:] = 255 * (outcome == Outcome.BUMP), 255 * (verdict == "right"), 0, 0
     return Recording("rosie", episode, Marks(verdict))
 
 
-def learn(recordings, updates=80):
+def learn(recordings, updates=120):
     """The network's outputs at each episode's last step, before and after."""
     torch.manual_seed(0)
     network = Drqn(TINY)
@@ -50,7 +52,7 @@ def learn(recordings, updates=80):
     before = last_outputs()
     for _ in range(updates):
         optimiser.zero_grad()
-        sum(experience.losses(network, torch.device("cpu")).values()).backward()
+        sum(experience.losses(network, torch.tensor(-0.01)).values()).backward()
         optimiser.step()
     return before, last_outputs()
 
@@ -59,10 +61,10 @@ def learn(recordings, updates=80):
     ("outcome", "verdict", "reward", "ending"),
     [
         (Outcome.FOUND, "right", 5, st.FOUND),
-        (Outcome.FOUND, None, -0.01, st.TIMEOUT),
-        (Outcome.FOUND, "wrong", -0.01, st.TIMEOUT),
-        (Outcome.TIMEOUT, "right", -0.01, st.TIMEOUT),
-        (Outcome.LIFTED, None, -0.01, st.TIMEOUT),
+        (Outcome.FOUND, None, 0, st.TIMEOUT),
+        (Outcome.FOUND, "wrong", 0, st.TIMEOUT),
+        (Outcome.TIMEOUT, "right", 0, st.TIMEOUT),
+        (Outcome.LIFTED, None, 0, st.TIMEOUT),
         (Outcome.BUMP, None, -5, st.COLLISION),
         (Outcome.STALL, None, -5, st.COLLISION),
     ],
@@ -71,13 +73,15 @@ def test_only_a_confirmed_claim_is_rewarded_and_only_a_collision_is_punished(
     tmp_path, outcome, verdict, reward, ending
 ):
     rewards, outcomes = scored(recording(tmp_path, outcome, verdict), RewardSettings())
-    assert rewards == pytest.approx([-0.01, -0.01, reward]) and (outcomes[0], outcomes[-1]) == (st.RUNNING, ending)
+    assert rewards == pytest.approx([0, 0, reward]) and (outcomes[0], outcomes[-1]) == (st.RUNNING, ending)
 
 
 def test_a_bump_lowers_the_value_and_the_action_that_led_to_it_and_a_confirmed_find_raises_the_value(tmp_path):
     ends = (Outcome.BUMP, None), (Outcome.FOUND, "right")
-    before, after = learn([recording(tmp_path, *end, action=action) for end, action in zip(ends, (4, 2), strict=True)])
-    assert after.q[0, 4] < -1 and after.q[1, 2] > 1
+    before, after = learn(
+        [recording(tmp_path, *end, steps=12, action=action) for end, action in zip(ends, (4, 2), strict=True)]
+    )
+    assert -7 < after.q[0, 4] < -2 and 2 < after.q[1, 2] < 7
     assert after.logits.softmax(-1)[0, 4] < 0.8 * before.logits.softmax(-1)[0, 4]
 
 
