@@ -81,7 +81,8 @@ def draw(runs: dict[str, list[Run]], path: Path) -> None:
     figure.suptitle("Training in the simulated limited preset, while exploring")
     for axes, (title, span, measure) in zip(figure.subplots(2, 2).flat, PLOTS, strict=True):
         for arm, seeds in runs.items():
-            curves = np.array([moving_average(run.episodes, span, measure) for run in seeds])
+            common = min(len(run.episodes) for run in seeds)
+            curves = np.array([moving_average(run.episodes[:common], span, measure) for run in seeds])
             agent, _, without = arm.partition("-")
             colour = {"drqn": "C0", "curious": "C1"}.get(agent, "C2")
             axes.plot(curves.mean(0), LINES.get(without, "-"), color=colour, label=arm, linewidth=1.2)

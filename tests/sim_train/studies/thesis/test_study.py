@@ -91,11 +91,11 @@ def test_the_plots_leave_out_the_successes_of_hindsight():
 def test_the_command_trains_scores_and_draws_and_does_not_repeat_itself(tmp_path):
     small = "".join(f"{key} = {value}\n" for key, value in (SMALL | {"episodes": 2}).items())
     config = tmp_path / "study.toml"
-    config.write_text(f"seeds = 2\neval_episodes = 2\n[agent]\n{small}[tuned]\n{small}")
+    config.write_text(f"seeds = 2\ntuned_seeds = 2\neval_episodes = 2\n[agent]\n{small}[tuned]\n{small.replace('frames = 1', 'frames = 200')}")
     command = ["study", "thesis", "--out", str(tmp_path), "--config", str(config), "--arm", "curious-no-easy"]
     first, again = (CliRunner().invoke(app, [*command, "--arm", "tuned", "--json"]) for _ in range(2))
     arms = json.loads(first.stdout)["arms"]
-    assert [len(arms[arm]["seeds"]) for arm in arms] == [2, 1]
+    assert [len(arms[arm]["seeds"]) for arm in arms] == [2, 2]
     assert first.stdout == again.stdout and "scoring" not in again.stderr
     assert (tmp_path / "training.png").read_bytes().startswith(b"\x89PNG")
     assert "| `curious-no-easy` | 2 |" in CliRunner().invoke(app, command).stdout
