@@ -76,7 +76,7 @@ class StudySettings(Settings, frozen=True):
     seeds: Few = 3
     eval_episodes: Annotated[int, Meta(ge=1, le=100_000)] = 500
     agent: AgentSettings = AgentSettings()  # of the arm `drqn`, from which the other five differ by their names
-    recipe_seeds: Few = 1
+    recipe_seeds: Few = 2
     recipe_frames: Frames = 1_500_000
     tuned_seeds: Few = 1
     tuned: TunedSettings = TunedSettings()

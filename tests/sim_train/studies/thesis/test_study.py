@@ -91,7 +91,8 @@ def test_the_plots_leave_out_the_successes_of_hindsight():
 def test_the_command_trains_scores_and_draws_and_does_not_repeat_itself(tmp_path):
     small = "".join(f"{key} = {value}\n" for key, value in (SMALL | {"episodes": 2}).items())
     config = tmp_path / "study.toml"
-    config.write_text(f"seeds = 2\ntuned_seeds = 2\neval_episodes = 2\n[agent]\n{small}[tuned]\n{small.replace('frames = 1', 'frames = 200')}")
+    tuned = small.replace("frames = 1\n", "frames = 200\n", 1)
+    config.write_text(f"seeds = 2\ntuned_seeds = 2\neval_episodes = 2\n[agent]\n{small}[tuned]\n{tuned}")
     command = ["study", "thesis", "--out", str(tmp_path), "--config", str(config), "--arm", "curious-no-easy"]
     first, again = (CliRunner().invoke(app, [*command, "--arm", "tuned", "--json"]) for _ in range(2))
     arms = json.loads(first.stdout)["arms"]
