@@ -78,7 +78,7 @@ class StudySettings(Settings, frozen=True):
     agent: AgentSettings = AgentSettings()  # of the arm `drqn`, from which the other five differ by their names
     recipe_seeds: Few = 2
     recipe_frames: Frames = 1_500_000
-    tuned_seeds: Few = 1
+    tuned_seeds: Few = 2
     tuned: TunedSettings = TunedSettings()
 
     def __post_init__(self) -> None:
