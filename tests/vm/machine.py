@@ -26,7 +26,8 @@ def build(folder, extra_files):
         include = f"--include={PACKAGES},libopenni2-0"
         subprocess.run(["debootstrap", "--variant=minbase", include, "bookworm", root], check=True)
         (folder / "debian.done").touch()
-    pip = [sys.executable, "-m", "pip", "install", "--quiet", "--ignore-installed", "--prefix", prefix, CHECKOUT]
+    pip = [sys.executable, "-m", "pip", "install", "--quiet", "--ignore-installed", "--prefix", prefix]
+    pip.append(f"{CHECKOUT}[hub]")
     if prefix.exists():
         pip.append("--no-deps")
     venv = ["python3", "-m", "venv", "--without-pip", "--system-site-packages", "/opt/turtleseek"]

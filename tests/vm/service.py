@@ -122,12 +122,32 @@ def failing(vm, turtlebot):
     seen("after a reboot it stands ready")
 
 
+def syncing(vm):
+    def as_owner(command):
+        return json.loads(vm.sh(f"runuser -u owner -- turtleseek {command} --json 2>/dev/null"))
+
+    vm.sh(f"sed -i '/^policy = /d' {SETTINGS}; systemctl restart turtleseek; echo 'keep_free_mb = 0' > /srv/hub.toml")
+    vm.sh("systemd-run --unit hub turtleseek hub --folder /srv/hub --listen 127.0.0.1 --config /srv/hub.toml")
+    until(lambda: "listening" in vm.sh("journalctl -o cat -u hub"))
+    assert as_owner(vm.sh("turtleseek pair rosie --hub /srv/hub 2>/dev/null").removeprefix("turtleseek "))["paired"]
+    name = json.loads(vm.sh("turtleseek hub publish /srv/spin.tflite --hub /srv/hub --json"))["published"]
+    assert as_owner("sync")["backlog"] == 0 and as_owner("status")["sync"]["uploaded"] > 0
+    until(lambda: as_owner("status")["policy"] == name)
+    seen("one of the group pairs it; the service uploads, and takes the hub's policy", name)
+    as_owner("policy rollback")
+    until(lambda: as_owner("status")["policy"] == "default")
+    as_owner("policy install colour")
+    until(lambda: as_owner("status")["policy"] == "colour")
+    memory = vm.sh(f"for p in {EVERY_PROCESS}; do grep '^Pss:' /proc/$p/smaps_rollup; done; systemctl stop hub")
+    seen("the same user rolls that back and installs another", memory)
+
+
 def undoing(vm):
     said = vm.sh("turtleseek install-service --undo")
     assert show(vm, "LoadState") == "not-found"
     vm.sh(f"grep -q mine {SETTINGS} && ls /var/lib/turtleseek/episodes/*.mcap && ! test -e /dev/kobuki")
     seen("undone, with settings and recordings kept", said)
-    vm.sh(f"rm -r /var/lib/turtleseek/episodes/* {SETTINGS}; {INSTALL} --undo")
+    vm.sh(f"rm -r /var/lib/turtleseek/*/* {SETTINGS}; {INSTALL} --undo")
     assert not vm.sh("getent passwd turtleseek; getent group turtleseek; find /etc /var/lib -name '*turtleseek*'")
     seen("without those, undoing leaves nothing")
 
@@ -149,6 +169,7 @@ def main(folder):
             installing(vm)
             using(vm, turtlebot)
             failing(vm, turtlebot)
+            syncing(vm)
             undoing(vm)
         except AssertionError:
             print(vm.last_output, vm.sh("journalctl --no-pager -n 40 -u turtleseek"), sep="\n")
