@@ -11,7 +11,7 @@ from sim_train.adapt.settings import ReplaySettings
 from sim_train.learn.graphs import mixed_precision
 from sim_train.learn.losses import live_mean
 from sim_train.learn.replay import Replay
-from sim_train.learn.rollout import Steps, lambda_returns
+from sim_train.learn.rollout import lambda_returns, steps_among
 from sim_train.learn.settings import TrainSettings
 from sim_train.networks.actors import of_action
 from sim_train.networks.drqn import ADVANTAGE_SCALE, Drqn
@@ -93,7 +93,7 @@ class Experience:
         if network.settings.head == "discrete":
             reward = steps["reward"].where(steps["reward"] != 0, step_reward)
             named = steps | {"reward": reward, "value": outputs.value.detach(), "live": steps["live"] & mask}
-            taken = Steps(*(named.get(name, mask)[:-1] for name in Steps._fields))  # the rest are not read
+            taken = steps_among(named, slice(-1))
             returns = lambda_returns(taken, named["value"][-1], self._training.gamma, self._training.trace)
             # With the best logit held fixed, a bump lowers the action that led to it, even if that was the best.
             advantages = ADVANTAGE_SCALE * (outputs.logits - outputs.logits.detach().amax(-1, keepdim=True))

@@ -33,6 +33,11 @@ class Steps(NamedTuple):
     outcome: Tensor  # of the action
 
 
+def steps_among(named: dict[str, Tensor], rows: slice) -> Steps:
+    """Some rows of replayed windows, as the losses take them. What a replay does not hold is empty."""
+    return Steps(*(named.get(name, torch.empty(0))[rows] for name in Steps._fields))
+
+
 def planes(image: Tensor) -> Tensor:
     return image.view(torch.uint8).unflatten(-1, (-1, 4))
 

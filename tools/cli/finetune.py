@@ -3,14 +3,14 @@
 import itertools
 from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from policy.errors import InputError
 from tools.cli.hub import HUB_FOLDER, open_store
 from tools.cli.robot import AsJson
-from tools.cli.world import Map, Player, Renderer, compile_simulator, sim_changes
+from tools.cli.world import Device, Map, Player, Renderer, compile_simulator, sim_changes
 
 if TYPE_CHECKING:
     from collections.abc import Iterator
@@ -33,7 +33,7 @@ def finetune_command(
     config: Annotated[Path | None, typer.Option(help="Fine-tuning settings in TOML. Options override them.")] = None,
     frames: Annotated[int | None, typer.Option(help="Simulated frames to train for.")] = None,
     seed: Annotated[int | None, typer.Option(help="For the order of the offices.")] = None,
-    device: Annotated[Literal["auto", "cpu", "cuda"], typer.Option(help="auto takes CUDA if there is one.")] = "auto",
+    device: Device = "auto",
     renderer: Renderer = None,
     player: Player = None,
     floor_plan: Map = None,

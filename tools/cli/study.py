@@ -27,7 +27,7 @@ def thesis(
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Train and score the thesis's agents, with and without its tricks. Takes about 70 minutes of one core."""
+    """Train and score the thesis's agents, with and without its tricks. Takes about 85 minutes of one core."""
     import torch
 
     from policy.settings_file import read_settings

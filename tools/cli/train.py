@@ -2,13 +2,13 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 
 from policy.errors import InputError
 from tools.cli.robot import AsJson
-from tools.cli.world import Map, Player, Renderer, compile_simulator, sim_changes
+from tools.cli.world import Device, Map, Player, Renderer, compile_simulator, sim_changes
 
 app = typer.Typer()
 
@@ -22,7 +22,7 @@ def train_command(
     config: Annotated[Path | None, typer.Option(help="Training settings in TOML. Options override them.")] = None,
     frames: Annotated[int | None, typer.Option(help="In all. The default depends on the device.")] = None,
     seed: Annotated[int | None, typer.Option(help="For the weights and the order of the offices.")] = None,
-    device: Annotated[Literal["auto", "cpu", "cuda"], typer.Option(help="auto takes CUDA if there is one.")] = "auto",
+    device: Device = "auto",
     renderer: Renderer = None,
     player: Player = None,
     floor_plan: Map = None,

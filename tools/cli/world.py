@@ -4,7 +4,7 @@ import signal
 import threading
 from contextlib import closing
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, get_args
+from typing import TYPE_CHECKING, Annotated, Any, Literal, get_args
 
 import typer
 
@@ -21,6 +21,7 @@ Preset = Annotated[str | None, typer.Option(help="The kind of office: office (th
 Map = Annotated[Path | None, typer.Option("--map", help="A ROS map's YAML file, to furnish and search.")]
 Renderer = Annotated[str | None, typer.Option(help="What draws the pictures: builtin (the default), mujoco or unity.")]
 Player = Annotated[str | None, typer.Option(help="For unity, which it implies: the player's program, or `editor`.")]
+Device = Annotated[Literal["auto", "cpu", "cuda"], typer.Option(help="auto takes CUDA if there is one.")]
 SimConfig = Annotated[Path | None, typer.Option("--config", help="Simulator settings in TOML. Options override them.")]
 
 

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from sim_train.learn import losses
 from sim_train.learn.graphs import mixed_precision
 from sim_train.learn.replay import Windows
-from sim_train.learn.rollout import Steps, lambda_returns
+from sim_train.learn.rollout import Steps, lambda_returns, steps_among
 from sim_train.sim import state as st
 from sim_train.studies.thesis.curiosity import Curiosity
 from sim_train.studies.thesis.network import Q_SCALE, WINDOW, WindowedDrqn
@@ -87,6 +87,6 @@ def recalled(labels: Tensor) -> Tensor:
 
 
 def transitions(windows: Windows) -> Steps:
-    """The steps that are learned from, as the main trainer's losses take them. What they do not read is empty."""
+    """The steps that are learned from."""
     named = windows.steps | {"live": windows.steps["live"] & windows.mask}
-    return Steps(*(named.get(name, torch.empty(0))[WINDOW - 1 : -1] for name in Steps._fields))
+    return steps_among(named, slice(WINDOW - 1, -1))
