@@ -32,7 +32,7 @@ SIM_SOURCES = (
     "sim_train/render/builtin/*.py",
     "sim_train/render/interface.py",
 )
-HOST_FILES = ("batch.py", "settings.py", "site.py")  # they call kernels, and no kernel uses them
+HOST_FILES = ("batch.py", "photos.py", "settings.py", "site.py")  # they call kernels, and no kernel uses them
 # Fast arithmetic, short of assuming that no value is infinite. Without `_nrt`, passing an array costs no atomics.
 PORTABLE_OPTIONS = {"fastmath": {"contract", "arcp", "reassoc", "nsz", "afn"}, "error_model": "numpy", "_nrt": False}
 

@@ -78,6 +78,9 @@ class SimSettings(Settings, frozen=True):
     preset: PresetName = "office"
     map: str | None = None  # a ROS map's YAML file, in place of the preset
     decor: str | None = None  # a file of one building's surfaces and light, such as `finetune` writes
+    objects: bool = False  # generated objects in place of the pyramids, one of which is sought by its photo
+    swap: bool = False  # the same objects in the same places, but another is photographed and sought
+    target: str | None = None  # a photo: the object that is sought is a carton that wears its middle
     renderer: RendererName = "builtin"
     width: Annotated[int, Meta(ge=16, le=640, multiple_of=4)] = WIDTH
     height: Annotated[int, Meta(ge=12, le=480, multiple_of=4)] = HEIGHT

@@ -10,6 +10,7 @@ FAMILY = 4
 FLOOR, CEILING, SKIRTING, DOOR, GLASS, BLACK, WINDOW = range(7)  # one each
 WALLS, TARGET, DECOY, PRINTS, WOOD, METAL, FABRIC, TARGET_LIKE, SHELVED = range(8, 44, FAMILY)
 CLOTHES = 44  # for each person: trousers, shoes, top
+OBJECTS = 56  # those that may stand in for the pyramids
 
 TARGET_HUES = (0.0, 0.37, 0.61, 0.145)  # red, green, blue, yellow
 OTHER_HUES = (0.07, 0.5, 0.78, 0.87)  # orange, cyan, purple, pink

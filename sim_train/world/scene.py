@@ -15,11 +15,12 @@ from sim_train.kernels import Record, jitable, portable
 BOX, WALL, PYRAMID, PIT = range(4)
 
 # Surfaces: what the sensor and the judge need to know of a pixel. BLACK and GLASS give no depth.
+# Where there are several decoys, they count up from DECOY.
 MATT, FLOOR, GLOSSY_FLOOR, BLACK, GLASS, TARGET, DECOY = range(7)
 GLASS_OPACITY = 0.2
 
 GROUP = 16  # boxes are listed near their neighbours, and each run of this many has a bounding circle
-MATERIALS = 56
+MATERIALS = 86
 GRID_M = 0.1
 LIGHT_CELLS = 256
 MAX_PEOPLE = 3

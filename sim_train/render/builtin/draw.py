@@ -73,9 +73,8 @@ def on_pyramid(eye: Eye, box: Record, x: float, y: float, depth_m: float, axis: 
     """The point of a pyramid's surface above (x, y)."""
     rise = 1 - max(abs(x), abs(y)) / box["half_x"]
     u = SIDE / 2 * (1 + (x if axis else y) / box["half_x"])
-    return End(
-        row_of(eye, rise * box["top"], 1 / depth_m), 1 / depth_m, min(max(u, 0.0), SIDE - 0.5), rise * (SIDE - 1)
-    )
+    row = row_of(eye, box["bottom"] + rise * (box["top"] - box["bottom"]), 1 / depth_m)
+    return End(row, 1 / depth_m, min(max(u, 0.0), SIDE - 0.5), rise * (SIDE - 1))
 
 
 @portable
@@ -85,8 +84,9 @@ def draw_pyramid(eye: Eye, canvas: Canvas, scene: sc.Scenes, column: int, box: R
     near_m, far_m = np.float64(hit["near_m"]), max(np.float64(hit["far_m"]), np.float64(hit["near_m"]))
     one, other = (y - x) / (dx - dy + 1e-12), (-y - x) / (dx + dy + 1e-12)
     stops = near_m, min(max(min(one, other), near_m), far_m), min(max(max(one, other), near_m), far_m), far_m
-    slant_m = math.sqrt(box["top"] * box["top"] + box["half_x"] * box["half_x"])
-    out, up = box["top"] / slant_m, box["half_x"] / slant_m
+    height_m = box["top"] - box["bottom"]
+    slant_m = math.sqrt(height_m * height_m + box["half_x"] * box["half_x"])
+    out, up = height_m / slant_m, box["half_x"] / slant_m
     for piece in range(3):
         start_m, stop_m = stops[2 - piece], stops[3 - piece]
         middle_x, middle_y = x + dx * (start_m + stop_m) / 2, y + dy * (start_m + stop_m) / 2
@@ -94,7 +94,7 @@ def draw_pyramid(eye: Eye, canvas: Canvas, scene: sc.Scenes, column: int, box: R
         sign = math.copysign(1.0, middle_y if axis else middle_x)
         normal = (0.0, sign * out, up) if axis else (sign * out, 0.0, up)
         material = scene.materials[box["material"] + axis + (2 if sign < 0 else 0)]
-        level = level_for(near_m * SIDE / box["top"] / eye.focal_px)
+        level = level_for(near_m * SIDE / height_m / eye.focal_px)
         top = on_pyramid(eye, box, x + dx * stop_m, y + dy * stop_m, stop_m, axis)
         bottom = on_pyramid(eye, box, x + dx * start_m, y + dy * start_m, start_m, axis)
         coat = coat_of(material, light_on(eye, scene, box, normal, hit), level)
