@@ -29,6 +29,7 @@ class Beginning(NamedTuple):
     policy_sha256: str
     guard: GuardSettings
     trial: str = ""  # NAME/NUMBER in an experiment; such an episode never feeds training
+    goal: np.ndarray | None = None  # uint8 GOAL_SHAPE, exactly as the policy got it; None in a search for the pyramid
 
 
 class Step(NamedTuple):

@@ -12,6 +12,7 @@ from policy.actions import ACTIONS, FORWARD_MPS, REVERSE_MPS, STEP_S, TURN_RADPS
 from policy.claim import claims
 from policy.errors import InputError
 from policy.file import Manifest, PolicyFile, TensorSpec, read_policy_bytes, sha256, unpack
+from policy.goal import GOAL_SHAPE
 from policy.interpreter import Model, next_name
 from policy.observation import MOTION_SIZE
 
@@ -21,6 +22,7 @@ OUTPUTS = {
     name: {name: TensorSpec("float32", (size,)), "found": TensorSpec("float32", (1,))}
     for name, size in (("q", len(ACTIONS)), ("speeds", 2))
 }
+GOAL = TensorSpec("uint8", GOAL_SHAPE)
 NO_ACTION = -1
 
 Memory = tuple[np.ndarray, ...]  # the manifest's state tensors, in its order, each float32 (1, size)
@@ -47,6 +49,8 @@ class Policy:
         model = _proven_model(contents, path)
         self.height, self.width, planes = self.manifest.inputs["image"].shape
         self.uses_depth = planes == 4
+        self.takes_goal = "goal" in self.manifest.inputs
+        self._goal = model.index["goal"] if self.takes_goal else None
         self._interpreter = model.interpreter
         self.continuous = "speeds" in self.manifest.outputs
         self._move = _limited_speeds if self.continuous else _best_action
@@ -58,9 +62,18 @@ class Policy:
     def blank_memory(self) -> Memory:
         return tuple(np.zeros((1, *spec.shape), np.float32) for spec in self.manifest.state.values())
 
-    def step(self, image: np.ndarray, motion: np.ndarray, memory: Memory) -> tuple[Decision, Memory]:
-        """Decides from `image`, uint8 (height, width, 4), and `motion` (4,), as policy.observation defines them."""
+    def step(
+        self, image: np.ndarray, motion: np.ndarray, memory: Memory, goal: np.ndarray | None = None
+    ) -> tuple[Decision, Memory]:
+        """Decides from `image`, uint8 (height, width, 4), and `motion` (4,), as policy.observation defines them.
+
+        `goal` is uint8 `GOAL_SHAPE`, and is used only by a policy that `takes_goal`.
+        """
         put, get = self._interpreter.set_tensor, self._interpreter.get_tensor
+        if self.takes_goal:
+            if goal is None:
+                raise InputError(f"policy {self.name} looks for the object in a photo, and was given none")
+            put(self._goal, goal[None])
         motion = np.asarray(motion, np.float32)[None]
         put(self._image, (image if self.uses_depth else _colour(image))[None])
         put(self._motion, motion)
@@ -113,8 +126,10 @@ def _mismatch(manifest: Manifest) -> str | None:
         return "it was trained with other actions or speeds"
     if manifest.step_s != STEP_S:
         return f"it decides every {manifest.step_s} s, not every {STEP_S} s"
-    if manifest.inputs.keys() != {"image", "motion"}:
-        return f"its inputs are {list(manifest.inputs)}, not image and motion"
+    if manifest.inputs.keys() - {"goal"} != {"image", "motion"}:
+        return f"its inputs are {list(manifest.inputs)}, not image and motion, with or without goal"
+    if manifest.inputs.get("goal", GOAL) != GOAL:
+        return f"its goal input is not uint8 {GOAL_SHAPE}"
     image = manifest.inputs["image"]
     if image.dtype != "uint8" or image.shape[2:] not in ((3,), (4,)):
         return f"its image input is {image.dtype} {image.shape}, not uint8 with 3 or 4 planes"
