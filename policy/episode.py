@@ -1,6 +1,9 @@
 """What is kept of an episode. Times are seconds on the robot's monotonic clock; `policy.record` stores all of it."""
 
+import math
+from collections.abc import Iterable
 from enum import Enum
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -23,13 +26,17 @@ class Outcome(str, Enum):
     CUT = "cut"  # the recording has no ending
 
 
+COLLISIONS = (Outcome.CLIFF, Outcome.BUMP, Outcome.STALL)  # the gravest first
+RATES = ("success", "collision", "false_claim", "timeout")  # how an episode can end for a judge who knows the truth
+
+
 class Beginning(NamedTuple):
     time_s: float
     policy_name: str
     policy_sha256: str
     guard: GuardSettings
     trial: str = ""  # NAME/NUMBER in an experiment; such an episode never feeds training
-    goal: np.ndarray | None = None  # uint8 GOAL_SHAPE, exactly as the policy got it; None in a search for the pyramid
+    goal: np.ndarray | None = None  # uint8 GOAL_SHAPE, as the policy got it; None in a search for the pyramid
 
 
 class Step(NamedTuple):
@@ -81,3 +88,8 @@ class Episode(NamedTuple):
     steps: list[Step]
     events: list[Event]
     ending: Ending
+
+
+def driven_m(steps: Iterable[Step]) -> float:
+    """By odometry."""
+    return sum(math.dist(one.pose[:2], other.pose[:2]) for one, other in pairwise(steps))

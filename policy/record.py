@@ -19,12 +19,16 @@ from mcap_ros2.writer import Writer
 
 from policy.episode import Beginning, Ending, Episode, Event, FullSize, Outcome, Step
 from policy.errors import InputError
+from policy.goal import GOAL_SHAPE
 from policy.guard import GuardSettings
-from policy.record_messages import FULL_SIZE, TOPICS, schema
+from policy.record_messages import FULL_SIZE, GOAL, TOPICS, schema
 
-FORMAT_VERSION = "1"
+# A reader that knows no goals would take a search for a photo as one for the pyramid, so only those get a new version.
+FORMAT_VERSION, GOAL_FORMAT_VERSION = "1", "2"
 CHUNK_BYTES = 8192  # less than a colour picture, which therefore closes its step's chunk and sends it to the file
 MAX_RECORD_BYTES = 1 << 24
+
+Parts = Iterator[tuple[str, int, Any]]  # (topic, time, message) and (name, 0, metadata)
 
 
 class RecordWriter:
@@ -35,7 +39,7 @@ class RecordWriter:
         self._writer = Writer(file, chunk_size=CHUNK_BYTES)
         self._schemas = {name: self._writer.register_msgdef(*schema(name)) for name in dict.fromkeys(TOPICS.values())}
         about = {
-            "format_version": FORMAT_VERSION,
+            "format_version": FORMAT_VERSION if beginning.goal is None else GOAL_FORMAT_VERSION,
             "started_unix_ns": str(started_unix_ns),
             "monotonic_s": repr(beginning.time_s),
             "policy_name": beginning.policy_name,
@@ -44,6 +48,8 @@ class RecordWriter:
             "trial": beginning.trial,
         }
         self._writer.add_metadata("turtleseek.beginning", about)
+        if beginning.goal is not None:
+            self.add_message(GOAL, started_unix_ns, _image(self._header(self._began_s, ""), beginning.goal, "rgb8"))
 
     def add(self, entry: Step | Event | Ending | FullSize) -> None:
         """An `Ending` completes the file."""
@@ -119,45 +125,52 @@ def read_episode(path: Path) -> Episode:
 
     Full-size pictures are passed over, one at a time.
     """
-    with _opened(path) as (about, parts):
-        return _episode(about, parts)
+    with _opened(path) as opened:
+        return _episode(*opened)
 
 
 def read_beginning(path: Path) -> Beginning:
-    with _opened(path) as (about, _):
-        return _beginning(about)
+    with _opened(path) as (beginning, _, _):
+        return beginning
 
 
 def mend(path: Path, file: BinaryIO) -> None:
     """Writes the intact part of a recording to `file`, with the ending and the index that other readers need."""
-    episode = read_episode(path)
-    writer = RecordWriter(file, episode.beginning, episode.started_unix_ns)
-    with path.open("rb") as source:
-        for topic, at_ns, message in _intact_parts(source, FULL_SIZE):
-            if topic in FULL_SIZE:
-                writer.add_message(topic, at_ns, message)
+
+    def passing_on_full_size(parts: Parts) -> Parts:
+        for part in parts:
+            if part[0] in FULL_SIZE:
+                writer.add_message(*part)
+            yield part
+
+    with _opened(path, TOPICS) as (beginning, started_ns, parts):
+        writer = RecordWriter(file, beginning, started_ns)
+        episode = _episode(beginning, started_ns, passing_on_full_size(parts))
     entries: list[Step | Event | Ending] = [*episode.steps, *episode.events, episode.ending]
     for entry in entries:
         writer.add(entry)
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[tuple[dict[str, str], Iterator[tuple[str, int, Any]]]]:
+def _opened(path: Path, topics: Container[str] = TOPICS.keys() - FULL_SIZE) -> Iterator[tuple[Beginning, int, Parts]]:
+    """The beginning, its time in Unix nanoseconds, and all that follows it."""
     with path.open("rb") as file:
-        parts = _intact_parts(file, TOPICS.keys() - FULL_SIZE)
+        parts = _intact_parts(file, topics)
         name, _, about = next(parts, ("", 0, dict[str, str]()))
         if name != "turtleseek.beginning":
             raise InputError(f"{path}: not a turtleseek recording, or cut before its first step")
-        if (version := about.get("format_version")) != FORMAT_VERSION:
-            raise InputError(f"{path}: recording format {version}, but this turtleseek reads format {FORMAT_VERSION}")
+        if (version := about.get("format_version")) not in (FORMAT_VERSION, GOAL_FORMAT_VERSION):
+            known = f"{FORMAT_VERSION} and {GOAL_FORMAT_VERSION}"
+            raise InputError(f"{path}: recording format {version}, but this turtleseek reads formats {known}")
         try:
-            yield about, parts
+            goal = _goal(parts) if version == GOAL_FORMAT_VERSION else None
+            yield _beginning(about, goal), int(about["started_unix_ns"]), parts
         except (KeyError, ValueError, AttributeError, msgspec.MsgspecError) as error:
             raise InputError(f"{path}: a malformed recording ({error!r})") from error
 
 
-def _intact_parts(file: BinaryIO, topics: Container[str]) -> Iterator[tuple[str, int, Any]]:
-    """(topic, time, message) and (name, 0, metadata). It reads from the front, since a cut file has no index."""
+def _intact_parts(file: BinaryIO, topics: Container[str]) -> Parts:
+    """It reads from the front, since a cut file has no index."""
     schemas, channels, decoders = {}, {}, DecoderFactory()
     damage = McapError, struct.error, zstandard.ZstdError, ValueError, KeyError, OverflowError, MemoryError
     with suppress(*damage):
@@ -174,14 +187,22 @@ def _intact_parts(file: BinaryIO, topics: Container[str]) -> Iterator[tuple[str,
                     yield topic, record.log_time, decode(record.data)
 
 
-def _beginning(about: dict[str, str]) -> Beginning:
+def _goal(parts: Parts) -> np.ndarray | None:
+    """It is the first message, so a file that was cut before it has no steps either."""
+    if not (part := next(parts, None)):
+        return None
+    if part[0] != GOAL:
+        raise KeyError(GOAL)
+    return np.frombuffer(part[2].data, np.uint8).reshape(GOAL_SHAPE)
+
+
+def _beginning(about: dict[str, str], goal: np.ndarray | None) -> Beginning:
     began_s, guard = float(about["monotonic_s"]), msgspec.json.decode(about["guard"], type=GuardSettings)
-    return Beginning(began_s, about["policy_name"], about["policy_sha256"], guard, about.get("trial", ""))
+    return Beginning(began_s, about["policy_name"], about["policy_sha256"], guard, about.get("trial", ""), goal)
 
 
-def _episode(about: dict[str, str], parts: Iterator[tuple[str, int, Any]]) -> Episode:
-    beginning = _beginning(about)
-    started_ns, began_s = int(about["started_unix_ns"]), beginning.time_s
+def _episode(beginning: Beginning, started_ns: int, parts: Parts) -> Episode:
+    began_s = beginning.time_s
     steps: list[Step] = []
     events: list[Event] = []
     latest: dict[str, Any] = {}

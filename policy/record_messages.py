@@ -3,7 +3,9 @@
 import re
 
 FULL_SIZE = ("/camera/full/rgb/compressed", "/camera/full/depth/compressed")
+GOAL = "/policy/input/goal"
 TOPICS = {
+    GOAL: "sensor_msgs/Image",
     "/policy/input/rgb": "sensor_msgs/Image",
     "/policy/input/nearness": "sensor_msgs/Image",
     "/policy/decision": "turtleseek_msgs/Decision",

@@ -107,7 +107,7 @@ def step(state: State, inputs: Inputs, now_s: float) -> tuple[Command, list[Entr
     entries: list[Entry] = []
     for hazard, trip in trips.items() if state.mode.mode in ROAMING else ():
         where = ""
-        if hazard in modes.COLLISIONS:
+        if hazard in modes.COLLIDING:
             state.guard.note_bump(trip.pose, trip.bearing_rad)
             where = f" at {math.degrees(trip.bearing_rad):.0f} deg"
         if state.mode.mode == Mode.SEARCHING:

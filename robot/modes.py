@@ -4,7 +4,7 @@ import math
 from enum import Enum
 from typing import NamedTuple
 
-from policy.episode import Outcome
+from policy.episode import COLLISIONS, Outcome
 from policy.marks import Verdict
 from robot.reflexes import BUTTONS, Hazard, Trip
 
@@ -13,7 +13,7 @@ BUTTON_KEEPS_S = 0.5  # a press made while the daemon was still starting must no
 TAP_DELAY_S = 1.0  # for the foot to get out of the way
 SAME_SPOT_M = 0.5
 COLLISIONS_IN_ONE_SPOT = 3
-COLLISIONS = {Hazard.CLIFF: Outcome.CLIFF, Hazard.BUMP: Outcome.BUMP, Hazard.STALL: Outcome.STALL}
+COLLIDING = {Hazard[outcome.name]: outcome for outcome in COLLISIONS}
 ANY_BUTTON = {*BUTTONS.values(), Hazard.BUTTON}
 TRIAL_IS_OPEN = "a trial is open; go on with `turtleseek trial {}`, or add --end"
 VERDICTS: dict[Hazard, Verdict] = {Hazard.BUTTON_B1: "right", Hazard.BUTTON_B2: "wrong"}
@@ -75,7 +75,7 @@ def step(state: State, inputs: Inputs, now_s: float) -> tuple[State, Outcome | N
     if inputs.unfit or Hazard.BREAK in inputs.trips:
         return State(Mode.WAITING, inputs.unfit or Hazard.BREAK.value, now_s), Outcome.FAULT
     if state.mode in ROAMING:
-        for hazard, outcome in COLLISIONS.items():
+        for hazard, outcome in COLLIDING.items():
             if trip := inputs.trips.get(hazard):
                 if inputs.trial:  # the operator takes it from here
                     return State(Mode.READY, hazard.value, now_s), outcome

@@ -12,10 +12,9 @@ import cv2
 import msgspec
 
 from policy.actions import STEP_S
-from policy.episode import Beginning, Ending, Outcome, Step
+from policy.episode import COLLISIONS, Beginning, Ending, Outcome, Step, driven_m
 from policy.guard import Pose
 from policy.runtime import Policy
-from robot.modes import COLLISIONS
 
 EPISODES, DRIVEN_M = 50, 300.0  # a probation lasts for both
 ODDS = 10_000
@@ -81,13 +80,17 @@ class Watch:
     opening: list[Step] = field(default_factory=list)
     steps: int = 0
     driven_m: float = 0.0
-    pose: Pose | None = None
+    latest: Step | None = None
     broken: bool = False
+
+    @property
+    def pose(self) -> Pose | None:
+        return self.latest.pose if self.latest else None
 
     def add(self, step: Step) -> None:
         self.steps += 1
-        self.driven_m += math.dist((self.pose or step.pose)[:2], step.pose[:2])
-        self.pose = step.pose
+        self.driven_m += driven_m((self.latest or step, step))
+        self.latest = step
         if self.steps <= BRIEF_STEPS:
             self.opening.append(step)
 
@@ -96,7 +99,7 @@ class Watch:
 
     def tally(self, outcome: Outcome, quick: Policy | None) -> Tally:
         """`quick` is the policy, if it is on probation and this episode `is_quick`."""
-        brief, bumped = self.steps < BRIEF_STEPS, outcome in COLLISIONS.values()
+        brief, bumped = self.steps < BRIEF_STEPS, outcome in COLLISIONS
         # A good policy also claims at once, if its user has put the target before it. But that cannot be so when the
         # robot has driven here by itself, and it does not do so when the target's colours are taken away.
         hasty = quick is not None and (self._claims_where_it_drove_to() or claims_without_colour(quick, self.opening))

@@ -93,7 +93,7 @@ def test_a_foreign_file_or_format_is_refused(made, tmp_path, monkeypatch):
     (tmp_path / "other.mcap").write_text("not a recording")
     with pytest.raises(InputError, match="not a turtleseek recording"):
         read_episode(tmp_path / "other.mcap")
-    monkeypatch.setattr(record, "FORMAT_VERSION", "2")
+    monkeypatch.setattr(record, "FORMAT_VERSION", "0")
     with pytest.raises(InputError, match="recording format 1"):
         read_episode(made[0])
 

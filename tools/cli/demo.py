@@ -57,13 +57,13 @@ def demo(
     from rich.console import Console
     from rich.progress import MofNCompleteColumn, Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 
-    from policy.episode import Episode
+    from policy.episode import RATES, Episode
     from policy.record import read_episode
     from robot.settings import RobotSettings
     from robot.status import Status
     from sim_train import video
     from sim_train.sim.batch import drawn_by
-    from tools.emulator.demo import VERDICTS, Result, play
+    from tools.emulator.demo import Result, play
 
     world = _world(config, sim_changes(preset, floor_plan, renderer, player))
     for number in (signal.SIGTERM, signal.SIGINT):
@@ -98,7 +98,7 @@ def demo(
         if video_path:
             video.write_video(video_path, (picture for pair in filmed for picture in video.pictures(*pair)))
 
-    shares = {verdict: sum(result.verdict == verdict for result in results) / episodes for verdict in VERDICTS}
+    shares = {verdict: sum(result.verdict == verdict for result in results) / episodes for verdict in RATES}
     if as_json:
         about = {"simulated": True, "renderer": drawn_by(world), "video": video_path and str(video_path.absolute())}
         print(json.dumps({"episodes": episodes, **shares, **about, "results": [each._asdict() for each in results]}))

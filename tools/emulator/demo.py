@@ -20,7 +20,6 @@ from tools.emulator.lockstep import Lockstep
 from tools.emulator.real_time import Emulator, RealTime
 from tools.emulator.turtlebot import TurtleBot
 
-VERDICTS = ("success", "collision", "false_claim", "timeout")
 POLL_S = 0.2
 NOTICE_S = 1.4  # for the daemon to feel a collision, which takes longest when only its wheels tell it
 PATIENCE_S = 20.0
@@ -30,7 +29,7 @@ Rig = Lockstep | RealTime
 
 class Result(NamedTuple):
     seed: int
-    verdict: str  # the judge's: one of VERDICTS
+    verdict: str  # the judge's: one of policy.episode.RATES
     outcome: str | None  # the daemon's own account
     steps: int
     recording: str | None

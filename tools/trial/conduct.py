@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from datetime import datetime, timezone
 from pathlib import Path
 
-from policy.episode import Outcome
+from policy.episode import COLLISIONS, Outcome, driven_m
 from policy.errors import InputError
 from policy.file import read_policy_bytes
 from policy.record import read_beginning, read_episode
-from robot.modes import COLLISIONS, MOVING, Mode
+from robot.modes import MOVING, Mode
 from robot.policies import Hold, Policies
 from robot.processes.control_socket import Word
 from robot.status import Status
@@ -24,7 +24,7 @@ MAX_PATH_M = 200
 # What the operator may say after each of the robot's own outcomes. Only a claim can be a success.
 VERDICTS = {
     Outcome.FOUND: ("success", "false_claim", "collision", ABORTED),
-    **dict.fromkeys(COLLISIONS.values(), ("collision", ABORTED)),
+    **dict.fromkeys(COLLISIONS, ("collision", ABORTED)),
 }
 OTHERWISE = ("timeout", "collision", ABORTED)
 
@@ -134,10 +134,9 @@ class Conductor:
 
 def _measure(row: Row, path: Path) -> None:
     episode = read_episode(path)
-    places = [step.pose[:2] for step in episode.steps]
     row.outcome, row.steps, row.recording = episode.ending.outcome.value, len(episode.steps), path.name
     row.seconds = round(episode.ending.time_s - episode.beginning.time_s, 2)
-    row.driven_m = round(sum(itertools.starmap(math.dist, itertools.pairwise(places))), 2)
+    row.driven_m = round(driven_m(episode.steps), 2)
 
 
 def end(book: Book, plan: Plan | None) -> None:

@@ -5,10 +5,9 @@ import statistics
 from typing import Any
 
 from policy.claim import spl
+from policy.episode import RATES
 from policy.intervals import Interval, mean_interval, paired_interval, rate_interval, student_95
 from tools.trial.book import ABORTED, Plan, Row
-
-RATES = ("success", "collision", "false_claim", "timeout")
 
 
 def summarise(plan: Plan) -> dict[str, Any]:
