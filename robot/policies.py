@@ -17,10 +17,11 @@ from drivers.xtion import HEIGHT, WIDTH
 from policy.durable import write_atomically
 from policy.errors import InputError
 from policy.file import read_policy_bytes, sha256
+from policy.folder_lock import locked_folder
 from policy.runtime import Policy
 from robot import probation
 from robot.probation import Tally
-from robot.state_folder import locked_folder, read_stored
+from robot.state_folder import read_stored, share_folder
 
 KEPT = 5  # files to fall back on, besides the newest proven one
 
@@ -172,7 +173,8 @@ class Policies:
 
     @contextmanager
     def _changing(self) -> Iterator[Index]:
-        with locked_folder(self.folder):
+        share_folder(self.folder)
+        with locked_folder(self.folder, wait=True):
             index = self.index()
             yield index
             write_atomically(self.folder / "index.json", msgspec.json.format(msgspec.json.encode(index)))

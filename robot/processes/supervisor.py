@@ -11,6 +11,7 @@ from pathlib import Path
 from drivers.errors import DeviceError
 from policy.episode import FullSize, Step
 from policy.errors import InputError
+from policy.folder_lock import locked_folder
 from policy.runtime import load_policy
 from robot import control, notify
 from robot.computer_battery import ComputerBattery
@@ -21,7 +22,7 @@ from robot.processes.devices import CAMERA_MODULE, device_children
 from robot.recorder import Recorder, Store
 from robot.reflexes import FEEDBACK_LOST_S, Report
 from robot.settings import RobotSettings
-from robot.state_folder import claim_state_folder, share_folder
+from robot.state_folder import share_folder
 from robot.status import Senses, Status, describe
 from robot.steward import Steward
 from robot.sync.runner import Syncer
@@ -60,7 +61,7 @@ class Supervisor:
         self._read, settings = read, read()
         own = load_policy(settings.policy)
         self._start_pending = start or settings.start_on == "boot"
-        stack.enter_context(claim_state_folder(state_dir))
+        stack.enter_context(locked_folder(state_dir))
         for shared in ("policies", "trials"):
             with suppress(OSError):  # a full disk must not keep the robot from driving
                 share_folder(state_dir / shared)

@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, Annotated
 import msgspec
 
 from policy.errors import InputError
+from policy.folder_lock import locked_folder
 from policy.settings_file import Settings
-from robot.state_folder import locked_folder, share_folder
+from robot.state_folder import share_folder
 from robot.sync.ledger import Ledger
 from robot.sync.pairing import read_pairing, sync_folder
 
@@ -111,7 +112,7 @@ class Syncer:
             return
         from robot.sync.client import Client
 
-        with locked_folder(sync_folder(self._state_dir)), closing(Client(pairing, self._leaving)) as client:
+        with locked_folder(sync_folder(self._state_dir), wait=True), closing(Client(pairing, self._leaving)) as client:
             policy = client.hello().policy
             for episode in self._ledger.newly_marked():
                 with self._going_on(client, episode):

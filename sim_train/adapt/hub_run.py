@@ -1,6 +1,5 @@
 """Where fine-tuning keeps its work, so that a run that was cut short resumes and any other begins afresh."""
 
-import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,9 +10,9 @@ import msgspec
 from policy.durable import make_folder, write_atomically
 from policy.errors import InputError
 from policy.file import sha256
+from policy.folder_lock import locked_folder
 from sim_train.adapt.settings import FinetuneSettings
 from sim_train.learn import checkpoint
-from sim_train.learn.train import lock_folder
 
 REPORT_NAME = "finetune.json"  # written last
 ASKED_NAME = "asked.json"
@@ -24,16 +23,13 @@ NAME_LENGTH = 12
 def hub_run_folder(hub_folder: Path, settings: FinetuneSettings) -> Iterator[Path]:
     """Earlier runs go only once this one has finished: it may start from their files, or fail on a mistake."""
     runs = hub_folder / "finetune"
-    lock = lock_folder(runs)
-    try:
+    with locked_folder(runs, busy=f"another fine-tuning is running for {hub_folder}"):
         folder = runs / sha256(msgspec.json.encode(settings))[:NAME_LENGTH]
         if (folder / REPORT_NAME).exists():
             shutil.rmtree(folder)
         yield folder
         for run in set(runs.glob("[0-9a-f]" * NAME_LENGTH)) - {folder}:
             shutil.rmtree(run)
-    finally:
-        os.close(lock)
 
 
 def claim_run(folder: Path, source: Path | None, settings: FinetuneSettings) -> None:

@@ -2,7 +2,6 @@
 
 import collections
 import ctypes
-import fcntl
 import math
 import os
 import sys
@@ -21,6 +20,7 @@ from torch.nn import functional
 from torch.utils.tensorboard import SummaryWriter
 
 from policy.errors import InputError
+from policy.folder_lock import locked_folder
 from policy.observation import HEIGHT, WIDTH
 from sim_train.learn import checkpoint as cp
 from sim_train.learn.learner import Learner
@@ -153,7 +153,7 @@ def train(asked: TrainSettings, folder: Path, device_name: str, learner_of: Call
         progress.device = f"{processes} x {torch.cuda.get_device_name(device) if device.type == 'cuda' else 'CPU'}"
         progress.note_renderer()
         if rank == 0:
-            stack.callback(os.close, lock_folder(folder))
+            stack.enter_context(locked_folder(folder))
         print(f"Preparing {settings.envs} robots on {progress.device}.", file=sys.stderr)
         learner = learner_of(network, settings, device, (settings.seed, rank, progress.frames))
         stack.callback(learner.close)
@@ -178,17 +178,6 @@ def train(asked: TrainSettings, folder: Path, device_name: str, learner_of: Call
         if processes > 1:
             require_equal_weights(learner)
     return rank == 0
-
-
-def lock_folder(folder: Path) -> int:
-    folder.mkdir(parents=True, exist_ok=True)
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError as error:
-        os.close(descriptor)
-        raise InputError(f"another run is training in {folder}; give a different --out") from error
-    return descriptor
 
 
 def same_everywhere(values: torch.Tensor) -> bool:

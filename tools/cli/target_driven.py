@@ -1,8 +1,7 @@
 """`study target-driven` and `study scene`."""
 
 import json
-import os
-from contextlib import ExitStack, closing
+from contextlib import closing
 from pathlib import Path
 from typing import Annotated
 
@@ -38,8 +37,8 @@ def target_driven(
     as_json: AsJson = False,
 ) -> None:
     """Test whether memory helps to reach a pictured target that was never trained on. About 30 CPU minutes."""
+    from policy.folder_lock import locked_folder
     from policy.settings_file import read_settings
-    from sim_train.learn.train import lock_folder
     from sim_train.overrides import overridden
     from sim_train.studies.target_driven import report, study
     from sim_train.studies.target_driven.scene import read_scene
@@ -49,8 +48,7 @@ def target_driven(
     options = {"memories": memory, "seeds": seeds, "frames": frames}
     settings = read_settings(config, StudySettings)
     settings = overridden(settings, {key: value for key, value in options.items() if value is not None})
-    with ExitStack() as stack:
-        stack.callback(os.close, lock_folder(out))
+    with locked_folder(out):
         if not scenes:
             scenes = [out / "scenes" / f"room_{seed}.h5" for seed in range(ROOMS)]
             if missing := {path: seed for seed, path in enumerate(scenes) if not path.exists()}:

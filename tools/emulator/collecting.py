@@ -5,10 +5,10 @@ from contextlib import closing
 from pathlib import Path
 
 from policy.episode import Outcome
+from policy.folder_lock import locked_folder
 from policy.runtime import load_policy
 from robot.modes import MOVING, Mode, Request
 from robot.settings import RobotSettings
-from robot.state_folder import claim_state_folder
 from robot.status import Status
 from sim_train.sim.settings import SimSettings
 from sim_train.sim.site import Site
@@ -24,7 +24,7 @@ def collect(
 ) -> None:
     """`seconds_each` is all the simulated time spent in an office, standing and leaving included."""
     settings, rig = RobotSettings(), None
-    with claim_state_folder(state_dir):
+    with locked_folder(state_dir):
         for seed in seeds:
             with closing(Site(seed, world)) as site:
                 rig = rig or Lockstep(TurtleBot(site), load_policy(), settings, state_dir)

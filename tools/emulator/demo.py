@@ -9,10 +9,10 @@ import msgspec
 import numpy as np
 
 from drivers.errors import DeviceError
+from policy.folder_lock import locked_folder
 from policy.runtime import load_policy
 from robot.modes import Mode, Request
 from robot.settings import RobotSettings
-from robot.state_folder import claim_state_folder
 from robot.status import Status
 from sim_train.sim.settings import SimSettings
 from sim_train.sim.site import Site
@@ -58,7 +58,7 @@ def play(
         for seed in seeds:
             with closing(Site(seed, world)) as site:
                 if rig is None and fast:
-                    stack.enter_context(claim_state_folder(state_dir))
+                    stack.enter_context(locked_folder(state_dir))
                     rig = Lockstep(TurtleBot(site), policy, settings, state_dir)
                 elif rig is None:
                     rig = RealTime(Emulator(TurtleBot(site), openni, stack), settings, state_dir, stack)

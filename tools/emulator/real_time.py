@@ -19,10 +19,10 @@ import numpy as np
 from drivers.errors import DeviceError
 from drivers.kobuki.feedback import FRAME_S
 from policy.errors import InputError
+from policy.folder_lock import locked_folder
 from robot.modes import Request
 from robot.processes.control_socket import Word, ask
 from robot.settings import RobotSettings
-from robot.state_folder import claim_state_folder
 from robot.status import Status
 from tools.emulator.camera import SocketCamera
 from tools.emulator.openni import OpenNICamera
@@ -122,7 +122,7 @@ class RealTime:
     """`turtleseek run` as a user would start it, with the same handles as `Lockstep`."""
 
     def __init__(self, emulator: Emulator, settings: RobotSettings, state_dir: Path, stack: ExitStack) -> None:
-        with claim_state_folder(state_dir):  # or the questions would go to somebody else's daemon, and robot
+        with locked_folder(state_dir):  # or the questions would go to somebody else's daemon, and robot
             emulator.write_settings(settings)
         self._log = state_dir / LOG
         self.turtlebot, self._emulator, self._state_dir = emulator.turtlebot, emulator, state_dir

@@ -4,8 +4,7 @@ import csv
 import io
 import random
 import secrets
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Literal
 
@@ -14,10 +13,11 @@ import msgspec
 from policy.durable import write_atomically
 from policy.errors import InputError
 from policy.file import read_policy_bytes
+from policy.folder_lock import locked_folder
 from policy.runtime import policy_path
 from policy.sync import NAME, NAME_RULE
 from robot.policies import Policies, fit_to_drive
-from robot.state_folder import locked_folder, read_stored
+from robot.state_folder import read_stored, share_folder
 
 ABORTED = "aborted"
 
@@ -69,14 +69,10 @@ class Book:
         self.state_dir, self.name, self.folder = state_dir, name, state_dir / "trials"
         self.table = self.folder / f"{name}.csv"
 
-    @contextmanager
-    def alone(self) -> Iterator[None]:
+    def alone(self) -> AbstractContextManager[None]:
         """One operator at a time."""
-        try:
-            with locked_folder(self.folder, wait=False):
-                yield
-        except BlockingIOError as error:
-            raise InputError("another `turtleseek trial` is running on this robot") from error
+        share_folder(self.folder)
+        return locked_folder(self.folder, busy="another `turtleseek trial` is running on this robot")
 
     def read(self) -> Plan | None:
         return read_stored(self.folder / f"{self.name}.json", Plan)

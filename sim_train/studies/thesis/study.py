@@ -1,6 +1,5 @@
 """The study: each arm is trained from several seeds and scored, each run in a folder of its own."""
 
-import os
 import sys
 import time
 from contextlib import ExitStack, suppress
@@ -13,9 +12,10 @@ from rich.console import Console
 
 from policy.durable import write_atomically
 from policy.errors import InputError
+from policy.folder_lock import locked_folder
 from sim_train.learn.checkpoint import NAME, load_checkpoint
 from sim_train.learn.settings import TrainSettings
-from sim_train.learn.train import PLAIN_LOG_S, lock_folder, prepare_device, train
+from sim_train.learn.train import PLAIN_LOG_S, prepare_device, train
 from sim_train.networks.drqn import Drqn
 from sim_train.networks.settings import NetworkSettings
 from sim_train.sim.settings import SimSettings
@@ -73,7 +73,7 @@ def run_study(settings: StudySettings, folder: Path, arms: list[str]) -> dict[st
 def agent_run(settings: AgentSettings, seed: int, folder: Path, eval_episodes: int) -> Run:
     console, printed_s = Console(stderr=True), time.monotonic()
     with ExitStack() as stack:
-        stack.callback(os.close, lock_folder(folder))
+        stack.enter_context(locked_folder(folder))
         bar = stack.enter_context(bars.Progress(console=console, transient=True, disable=not console.is_terminal))
         task = bar.add_task(folder.name, total=1)
 
