@@ -8,7 +8,7 @@ from pathlib import Path
 from policy.errors import InputError
 
 CPUID_BITS = {"sse4_1": 19, "sse4_2": 20}  # in ECX of leaf 1
-FIX = "with Python 3.10 or 3.11, in the checkout, run: pip install '.[old-cpu]'"
+FIX = "install turtleseek again with its old-cpu extra, under Python 3.10 or 3.11, as docs/first-search.md shows"
 
 
 def missing_flags() -> set[str]:

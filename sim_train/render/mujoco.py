@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 
 from policy.errors import InputError
+from policy.extras import install_command
 from sim_train.kernels import Record
 from sim_train.render.interface import Views
 from sim_train.render.mesh import Mesh, build_mesh
@@ -22,7 +23,7 @@ if sys.platform == "linux":
 try:
     import mujoco
 except ModuleNotFoundError as error:
-    raise InputError("this renderer needs mujoco; in the checkout, run: pip install '.[mujoco]'") from error
+    raise InputError(f"this renderer needs mujoco; run: {install_command('mujoco')}") from error
 except Exception as error:  # PyOpenGL fails in many ways when a library is missing
     raise InputError(NO_GL.format(error)) from error
 

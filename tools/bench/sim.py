@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from policy.errors import InputError
+from policy.extras import install_command
 from sim_train.sim.batch import generator_of
 from sim_train.sim.settings import SimSettings
 from tools.bench.sim_contestants import ENVS, GPU_ENVS, MEMORY_ENVS, ROUND_STEPS
@@ -51,7 +52,7 @@ def bench_sim(seconds: float, floor_plan: Path | None, cuda: bool, tell: Callabl
         if row == "two_cores" and len(cores) < 2:
             skipped[row] = "only one core is available"
         elif row in PEERS and not importlib.util.find_spec(row):
-            skipped[row] = "not installed; in the checkout, run: pip install '.[bench]'"
+            skipped[row] = f"not installed; run: {install_command('bench')}"
         else:
             tell(row)
             try:

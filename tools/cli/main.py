@@ -7,6 +7,7 @@ import typer
 from drivers.errors import DeviceError
 from policy.cpu import check_cpu
 from policy.errors import InputError
+from policy.extras import install_command
 from tools.cli import (
     base,
     bench,
@@ -24,12 +25,15 @@ from tools.cli import (
     unity,
 )
 
-EXTRAS = {"torch": "train", "tensorboard": "train", "mujoco": "mujoco", "systemd": "service"} | dict.fromkeys(
-    ("onnx", "onnxruntime", "miniworld", "sb3_contrib", "vizdoom"), "bench"
-)
-EXTRAS |= dict.fromkeys(("cryptography", "fastapi", "jinja2", "starlette", "uvicorn"), "hub")
-EXTRAS |= dict.fromkeys(("h5py", "transformers"), "studies")
-EXTRAS["matplotlib"] = "train"
+EXTRAS = {
+    "train": ("matplotlib", "tensorboard", "torch"),
+    "hub": ("cryptography", "fastapi", "jinja2", "starlette", "uvicorn"),
+    "studies": ("h5py", "transformers"),
+    "mujoco": ("mujoco",),
+    "service": ("systemd",),
+    "bench": ("miniworld", "onnx", "onnxruntime", "sb3_contrib", "vizdoom"),
+}
+EXTRA_OF = {module: extra for extra, modules in EXTRAS.items() for module in modules}
 
 app = typer.Typer(
     help="A TurtleBot 2 searches an office that it has never seen.",
@@ -66,6 +70,6 @@ def main() -> None:
     except (InputError, DeviceError, OSError) as error:
         sys.exit(f"turtleseek: {error}")
     except ModuleNotFoundError as error:
-        if (name := str(error.name).partition(".")[0]) not in EXTRAS:
+        if (name := str(error.name).partition(".")[0]) not in EXTRA_OF:
             raise
-        sys.exit(f"turtleseek: this needs {error.name}; in the checkout, run: pip install '.[{EXTRAS[name]}]'")
+        sys.exit(f"turtleseek: this needs {error.name}; run: {install_command(EXTRA_OF[name])}")
