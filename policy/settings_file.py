@@ -1,5 +1,6 @@
 """Reads the TOML settings of the robot and of the trainer."""
 
+import re
 from pathlib import Path
 from typing import TypeVar
 
@@ -18,13 +19,14 @@ Table = TypeVar("Table", bound=Settings)
 
 
 def read_settings(path: Path | None, table: type[Table]) -> Table:
-    """The settings in `path`, or the defaults when there is no path."""
+    """The settings in `path`, or the defaults when there is no path. `1e6` and `2.0` serve as whole numbers."""
     if path is None:
         return table()
     try:
         if path.stat().st_size > MAX_BYTES:
             raise InputError(f"{path}: a settings file may hold 1 MiB at most")
-        return msgspec.toml.decode(path.read_text(encoding="utf-8-sig"), type=table)
+        text = path.read_text(encoding="utf-8-sig")
+        return msgspec.toml.decode(text, type=table, strict=False)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from error
     except UnicodeDecodeError as error:
@@ -32,4 +34,10 @@ def read_settings(path: Path | None, table: type[Table]) -> Table:
     except RecursionError as error:
         raise InputError(f"{path}: nested too deeply") from error
     except msgspec.MsgspecError as error:
-        raise InputError(f"{path}: {str(error).replace('$.', '')}") from error
+        raise InputError(f"{path}: {str(error).replace('$.', '')}{_line_at_fault(text, str(error))}") from error
+
+
+def _line_at_fault(text: str, message: str) -> str:
+    """Quoted so that what an editor hides, such as a no-break space, shows."""
+    place = re.search(r"\(at line (\d+), column \d+\)$", message)
+    return ": " + repr(text.split("\n")[int(place[1]) - 1][:120]) if place else ""
