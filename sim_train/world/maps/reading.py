@@ -2,6 +2,7 @@
 
 import math
 import os
+import unicodedata
 import warnings
 from pathlib import Path, PureWindowsPath
 from typing import Any, NamedTuple
@@ -87,6 +88,7 @@ def _find_image(path: Path, name: str) -> Path:
     """A map copied from a robot keeps the robot's path to its picture, and is often renamed too."""
     named = PureWindowsPath(name)  # splits at either kind of slash
     places = [path.parent / name, path.parent / named.name]
+    places += [path.parent / unicodedata.normalize(form, named.name) for form in ("NFC", "NFD")]  # as macOS renames
     if named.root or name.startswith("~"):
         places.append(path.parent / (path.stem + named.suffix))
     if name.startswith("~/"):

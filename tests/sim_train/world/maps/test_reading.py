@@ -43,6 +43,12 @@ def test_a_file_saved_on_windows_is_read(tmp_path, encoding):
     assert np.array_equal(read_map(path).free, FREE)
 
 
+@pytest.mark.parametrize(("saved", "named"), [("\u00e9.pgm", "e\u0301.pgm"), ("e\u0301.pgm", "\u00e9.pgm")])
+def test_a_picture_is_found_however_its_accents_are_stored(tmp_path, saved, named):
+    save_map(tmp_path, GREY, image=saved)
+    assert np.array_equal(read_map(save_map(tmp_path, None, image=named)).free, FREE)
+
+
 @pytest.mark.parametrize("image", ["/no/such/map.pgm", "/no/such/old_name.pgm", "~/no/such/map.pgm", r"C:\a\map.pgm"])
 def test_a_picture_named_by_another_machines_path_is_found_beside_the_file(tmp_path, image):
     save_map(tmp_path, GREY)
