@@ -1,6 +1,6 @@
 # make demo [ARGS="--episodes 3"]   watch the robot search; needs no root, robot, screen or GPU
 # make test [ARGS="-k guard"]       install what the tests need, and run them
-# make lint                         ruff, mypy and the import contracts
+# make lint                         ruff, mypy and the import contracts; needs Python 3.11 or later
 
 PYTHON ?= python3
 BIN := .venv/bin
