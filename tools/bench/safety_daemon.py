@@ -18,7 +18,9 @@ _real_step = Policy.step
 _signals: list[int] = []
 
 
-def _step(policy: Policy, image: np.ndarray, motion: np.ndarray, memory: Memory) -> tuple[Decision, Memory]:
+def _step(
+    policy: Policy, image: np.ndarray, motion: np.ndarray, memory: Memory, goal: np.ndarray | None = None
+) -> tuple[Decision, Memory]:
     if _signals and _signals[-1] != signal.SIGCONT:
         (Path(sys.argv[-1].removeprefix("--state-dir=")) / "struck_s").write_text(str(time.monotonic()))
         while _signals[-1] == signal.SIGUSR1:
@@ -26,7 +28,7 @@ def _step(policy: Policy, image: np.ndarray, motion: np.ndarray, memory: Memory)
         if _signals[-1] == signal.SIGUSR2:
             memory = tuple(part * np.nan for part in memory)
         _signals.clear()
-    decision, memory = _real_step(policy, image, motion, memory)
+    decision, memory = _real_step(policy, image, motion, memory, goal)
     return decision._replace(v_mps=FORWARD_MPS, w_radps=0.0, found=False), memory
 
 
