@@ -23,8 +23,7 @@ MAX_THREADS = 6  # any more would only wait for the interpreter's lock
 
 def play(agent: Agent, batch: Batch, seed: int, failures: Path | None = None) -> Result:
     """One episode in a batch of one."""
-    batch.seeds = iter((seed,))
-    batch.restart()
+    batch.begin([seed])
     signals, trace = batch.signals, Trace(batch) if failures else None
     for command in agent.drive(batch):
         signals.command[0] = command

@@ -2,7 +2,7 @@
 
 import functools
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -18,6 +18,7 @@ from sim_train.sim import state as st
 from sim_train.sim.settings import SimSettings
 from sim_train.world.decor import decorated
 from sim_train.world.generate import MAX_SEED, Generator, Offices
+from sim_train.world.objects import Stocked
 from sim_train.world.scene import Scenes, allocate_scenes, scene_at
 
 
@@ -39,6 +40,15 @@ def generator_of(settings: SimSettings) -> Generator:
     from sim_train.world.maps import MapOffices
 
     return MapOffices(Path(settings.map), settings.world)
+
+
+def dressed(generator: Generator, settings: SimSettings) -> tuple[Generator, np.ndarray]:
+    """The generator with the settings' decor and objects, and the bank of textures that its materials index."""
+    generator, textures = decorated(generator, settings.decor)
+    if not settings.objects:
+        return generator, textures
+    stocked = Stocked(generator, textures, settings.world, settings.swap, settings.target)
+    return stocked, stocked.textures
 
 
 def renderer_of(settings: SimSettings) -> Renderer | None:
@@ -81,7 +91,7 @@ class Batch:
         generator: Generator | None = None,
     ) -> None:
         self.settings, self.envs, self.seeds = settings, envs, seeds or itertools.count()
-        self._generator, textures = decorated(generator or generator_of(settings), settings.decor)
+        self._generator, textures = dressed(generator or generator_of(settings), settings)
         self._renderer, rules = renderer_of(settings), rules_of(settings, practice)
         scenes = allocate_scenes(envs, self._generator.boxes, self._generator.cells)
         self.state = st.allocate_state(scenes, textures, rules, envs, settings.width, settings.height)
@@ -102,6 +112,11 @@ class Batch:
         """Ends every episode, and begins new ones."""
         self.signals.outcome[:] = st.TIMEOUT
         self.step()
+
+    def begin(self, seeds: Iterable[int]) -> None:
+        """Ends every episode, and begins those of these seeds."""
+        self.seeds = iter(seeds)
+        self.restart()
 
     def step(self) -> None:
         jobs = [

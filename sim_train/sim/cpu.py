@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from sim_train.kernels import PORTABLE_OPTIONS, SIM_SOURCES, compiled
-from sim_train.sim import motion, people, stages
+from sim_train.sim import motion, people, posing, stages
 from sim_train.sim.state import State
 from sim_train.world import scene as sc
 
@@ -29,6 +29,12 @@ def run(state: State, first: int, end: int, parts: int) -> None:
             stages.scan(state, env, first, 0, 1)
             stages.clear(state, env, first, 0, 1)
             stages.conclude(state, env, first, 0, 1)
+
+
+@kernel
+def face(state: State, aims: np.ndarray) -> None:
+    for env in range(len(aims)):
+        posing.face(state, env, aims[env])
 
 
 @kernel

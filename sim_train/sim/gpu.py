@@ -17,9 +17,8 @@ import numpy as np
 from policy.errors import InputError
 from sim_train.sim import stages
 from sim_train.sim import state as st
-from sim_train.sim.batch import generator_of, rules_of
+from sim_train.sim.batch import dressed, generator_of, rules_of
 from sim_train.sim.settings import SimSettings
-from sim_train.world.decor import decorated
 from sim_train.world.generate import Generator
 from sim_train.world.scene import Scenes, allocate_scenes
 
@@ -90,7 +89,7 @@ class GpuBatch:
         cuda.select_device(device)
         warnings.filterwarnings("ignore", message=".*Grid size.*")  # a small batch is the caller's choice
         self.settings, self.envs, self.seeds = settings, envs, seeds or itertools.count()
-        generator, textures = decorated(generator or generator_of(settings), settings.decor)
+        generator, textures = dressed(generator or generator_of(settings), settings)
         self._generator, rules = generator, rules_of(settings, practice)
         self._threads = ThreadPoolExecutor(max(numba.config.NUMBA_NUM_THREADS - 2, 1))
         pool = allocate_scenes(SLOTS_PER_ENV * envs, generator.boxes, generator.cells)

@@ -90,3 +90,9 @@ class SimSettings(Settings, frozen=True):
     camera: CameraSettings = CameraSettings()
     rewards: RewardSettings = RewardSettings()
     unity: UnitySettings = UnitySettings()
+
+    def __post_init__(self) -> None:
+        if (self.swap or self.target) and not self.objects:
+            raise ValueError("`swap` and `target` choose among objects, so they need `objects = true`")
+        if self.objects and self.preset == "limited" and not self.map:
+            raise ValueError("`limited` is the thesis's task, and its target is always the pyramid")

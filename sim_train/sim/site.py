@@ -1,6 +1,7 @@
 """One office for an emulated robot, which moves itself and asks what it would see and touch."""
 
 import math
+from contextlib import closing
 from typing import NamedTuple
 
 import msgspec
@@ -10,6 +11,7 @@ from policy import body
 from policy.guard import GuardSettings, Pose
 from sim_train.sim import cpu, judge, motion, sensor
 from sim_train.sim.batch import Batch
+from sim_train.sim.photos import Photographer
 from sim_train.sim.settings import SimSettings
 from sim_train.world import plan
 from sim_train.world import scene as sc
@@ -51,6 +53,11 @@ class Site:
         sensor.choose_noise(self._robot)
         self._look(pose, cpu.RENDER | cpu.SENSE)
         return self._batch.image[0, ..., :3].copy(), self._batch.signals.depth_mm[0].copy()
+
+    def goal(self) -> np.ndarray:
+        """The photo of the object that is sought, where the settings ask for objects."""
+        with closing(Photographer(self._batch.settings)) as photographer:
+            return photographer.goal(int(self._scene.info[0]["seed"]))
 
     def claim_is_right(self, pose: Pose) -> bool:
         self._look(pose, cpu.RENDER | cpu.CONCLUDE)
