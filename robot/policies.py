@@ -19,9 +19,10 @@ from policy.errors import InputError
 from policy.file import read_policy_bytes, sha256
 from policy.folder_lock import locked_folder
 from policy.runtime import Policy
+from policy.stored import read_stored
 from robot import probation
 from robot.probation import Tally
-from robot.state_folder import read_stored, share_folder
+from robot.state_folder import share_folder
 
 KEPT = 5  # files to fall back on, besides the newest proven one
 

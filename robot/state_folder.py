@@ -2,17 +2,13 @@
 
 import os
 from pathlib import Path
-from typing import TypeVar
 
 from policy.durable import make_folder, sync_to_disk
-from policy.errors import InputError
 from robot import address
 
 SERVICE_UNIT = Path(address.UNIT)
 SERVICE_SETTINGS = Path("/etc/turtleseek/robot.toml")
 SERVICE_STATE_DIR = Path(address.STATE_DIR)
-
-Stored = TypeVar("Stored")
 
 
 def default_state_dir() -> Path:
@@ -33,15 +29,3 @@ def share_folder(folder: Path) -> None:
     if os.geteuid() == 0 and (made.st_uid, made.st_gid) != (owner.st_uid, owner.st_gid):  # under sudo
         os.chown(folder, owner.st_uid, owner.st_gid, follow_symlinks=False)
     sync_to_disk(folder)
-
-
-def read_stored(path: Path, kind: type[Stored]) -> Stored | None:
-    """A JSON file of our own, or None if there is none yet."""
-    import msgspec
-
-    try:
-        return msgspec.json.decode(path.read_bytes(), type=kind)
-    except FileNotFoundError:
-        return None
-    except (msgspec.MsgspecError, UnicodeDecodeError) as error:
-        raise InputError(f"{path}: damaged, or from a newer turtleseek ({error}); move it away") from error

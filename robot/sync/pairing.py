@@ -6,7 +6,8 @@ from typing import Literal
 import msgspec
 
 from policy.durable import sync_to_disk, write_atomically
-from robot.state_folder import read_stored, share_folder
+from policy.stored import read_stored
+from robot.state_folder import share_folder
 from robot.sync.ledger import Ledger
 
 

@@ -15,9 +15,10 @@ from policy.errors import InputError
 from policy.file import read_policy_bytes
 from policy.folder_lock import locked_folder
 from policy.runtime import policy_path
+from policy.stored import read_stored
 from policy.sync import NAME, NAME_RULE
 from robot.policies import Policies, fit_to_drive
-from robot.state_folder import read_stored, share_folder
+from robot.state_folder import share_folder
 
 ABORTED = "aborted"
 

@@ -14,7 +14,8 @@ from torch.nn.utils import vector_to_parameters
 
 from policy.durable import write_atomically
 from policy.errors import InputError
-from policy.settings_file import Settings, Table
+from policy.settings_file import Settings
+from policy.stored import read_stored
 from sim_train.studies.target_driven import a3c, trials
 from sim_train.studies.target_driven.network import Network
 from sim_train.studies.target_driven.scene import Scene
@@ -44,19 +45,11 @@ class Result(Settings, frozen=True):
     wall_s: float = 0.0
 
 
-def read_stored(path: Path, table: type[Table]) -> Table:
-    try:
-        return msgspec.json.decode(path.read_bytes(), type=table)
-    except msgspec.MsgspecError as error:
-        raise InputError(f"{path}: damaged, or from a newer turtleseek ({error})") from error
-
-
 def claim_folder(folder: Path, settings: StudySettings, scenes: list[Scene]) -> None:
     """More seeds and more kinds of memory may join a study. Any other change would mix unlike runs."""
     digests = {scene.name: hashlib.sha256(scene.features.data.tobytes() + scene.graph.tobytes()) for scene in scenes}
     plan = Plan(FORMAT_VERSION, settings, {name: digest.hexdigest() for name, digest in digests.items()})
-    if (folder / PLAN_NAME).exists():
-        old = read_stored(folder / PLAN_NAME, Plan)
+    if old := read_stored(folder / PLAN_NAME, Plan):
         if old.format_version != FORMAT_VERSION:
             raise InputError(f"{folder}: format {old.format_version} is newer than this turtleseek; upgrade")
         if list(old.scenes.items()) != list(plan.scenes.items()):
@@ -80,11 +73,11 @@ def run_study(folder: Path, settings: StudySettings, tasks: list[Task]) -> dict[
     console = Console(stderr=True)
     for number, run in enumerate(runs, 1):
         path = folder / f"{run.memory}-seed{run.seed}.json"
-        if not path.exists():
+        if not (result := read_stored(path, Result)):
             console.print(f"Run {number} of {len(runs)}: memory {run.memory}, seed {run.seed}", highlight=False)
             shared = train_or_resume(run, tasks, path.with_suffix(".safetensors"), console)
-            write_atomically(path, msgspec.json.encode(evaluate(run, tasks, shared)))
-        results.setdefault(run.memory, []).append(read_stored(path, Result))
+            write_atomically(path, msgspec.json.encode(result := evaluate(run, tasks, shared)))
+        results.setdefault(run.memory, []).append(result)
     return results
 
 
