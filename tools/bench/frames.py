@@ -16,9 +16,7 @@ from sim_train.sim.batch import Batch
 from sim_train.sim.settings import SimSettings
 from sim_train.world import scene as sc
 from sim_train.world.presets import FIRST_UNSEEN_SEED
-from tools.look import look, saved_pair
-
-Pair = tuple[np.ndarray, np.ndarray]  # RGB, and depth in millimetres
+from tools.look import Pair, look, saved_pair
 
 PASTE_M = 0.8  # from the camera to the pyramid's centre
 SIMULATED_FRAMES = 200

@@ -9,6 +9,7 @@ from contextlib import closing
 import numpy as np
 
 from policy.actions import ACTIONS
+from sim_train.environment import COMMANDS
 from sim_train.sim import state as st
 from sim_train.sim.batch import Batch
 from sim_train.sim.settings import SimSettings
@@ -19,7 +20,7 @@ from sim_train.world.presets import FIRST_UNSEEN_SEED, WorldSettings
 
 Driver = Callable[[np.ndarray, np.random.Generator], np.ndarray]  # from the robots to their actions
 
-SPEEDS = np.array([action[1:] for action in ACTIONS], np.float32)
+SPEEDS = COMMANDS[:, :2]
 FORWARD, LEFT, RIGHT, FORWARD_LEFT, FORWARD_RIGHT = 1, 3, 4, 5, 6
 DOORWAY_M = 0.75
 MIDDLE_M = 3.0  # of the trial room, where the doorway or the step is

@@ -18,6 +18,7 @@ from rich.console import Console
 from rich.progress import track
 from torch import Tensor
 
+from drivers import xtion
 from drivers.kobuki.commands import drive
 from policy import body
 from policy.actions import FORWARD_MPS, STEP_S
@@ -27,7 +28,6 @@ from policy.runtime import Policy, load_policy
 from sim_train.networks.drqn import Drqn
 from sim_train.networks.export import load_network
 
-CAMERA_WIDTH, CAMERA_HEIGHT = 320, 240
 LAP_STEPS = 80
 LAP_TURN_RADPS = 2 * math.pi / (LAP_STEPS * STEP_S)
 ROOM_HALF_M = 2.0
@@ -77,8 +77,8 @@ def _frame(step: int) -> Frame:
     generator = np.random.default_rng(step)
     yaw, radius_m = step * STEP_S * LAP_TURN_RADPS, FORWARD_MPS / LAP_TURN_RADPS
     x, y = radius_m * math.sin(yaw), -radius_m * math.cos(yaw)
-    focal_px = CAMERA_WIDTH / 2 / math.tan(math.radians(body.CAMERA_FOV_DEG) / 2)
-    left, up = ((size / 2 - 0.5 - np.arange(size)) / focal_px for size in (CAMERA_WIDTH, CAMERA_HEIGHT))
+    focal_px = xtion.WIDTH / 2 / math.tan(math.radians(body.CAMERA_FOV_DEG) / 2)
+    left, up = ((size / 2 - 0.5 - np.arange(size)) / focal_px for size in (xtion.WIDTH, xtion.HEIGHT))
     rays = np.array([math.cos(yaw) - left * math.sin(yaw), math.sin(yaw) + left * math.cos(yaw)])
     wall_m = ((np.copysign(ROOM_HALF_M, rays) - [[x], [y]]) / rays).min(0)
     depth_m = np.minimum(wall_m, np.where(up < 0, -body.CAMERA_HEIGHT_M / up, np.inf)[:, None])

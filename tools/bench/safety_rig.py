@@ -21,6 +21,7 @@ from drivers.xtion import FPS, HEIGHT, WIDTH
 from policy import body
 from policy.errors import InputError
 from robot.processes.control_socket import Word, ask
+from tools.emulator.body import HALF_TRACK_M
 from tools.emulator.camera import SocketCamera
 from tools.emulator.firmware import Firmware, Readings
 from tools.emulator.real_time import LOG, daemon
@@ -117,7 +118,7 @@ class Rig:
 
     def _send_frame(self) -> None:
         left_m, right_m = (FRAME_S * speed for speed in self._firmware.wheel_targets_mps)
-        last, turn_rad = self._readings, (right_m - left_m) / 0.23
+        last, turn_rad = self._readings, (right_m - left_m) / (2 * HALF_TRACK_M)
         travel_m = last.left_travel_m + left_m, last.right_travel_m + right_m
         self._readings = Readings(*travel_m, last.yaw_rad + turn_rad, turn_rad / FRAME_S)
         frame = self._firmware.frame(self._readings)

@@ -18,6 +18,7 @@ from sim_train.learn.learner import Learner
 from sim_train.learn.offices import training_offices, training_seeds
 from sim_train.learn.settings import DEVICE_DEFAULTS, TrainSettings
 from sim_train.learn.train import prepare_device, starting_network
+from sim_train.networks.actors import SPEEDS
 from sim_train.sim import state as st
 from sim_train.sim.batch import Batch
 
@@ -39,7 +40,7 @@ def recurrent_ppo(settings: TrainSettings, batch: Batch) -> Callable[[], Any]:
     from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
     from stable_baselines3.common.vec_env import VecEnv
 
-    sizes, speeds = settings.network, np.array([action[1:] for action in ACTIONS], np.float32)
+    sizes = settings.network
 
     class Offices(VecEnv):
         def reset(self) -> Any:
@@ -47,7 +48,7 @@ def recurrent_ppo(settings: TrainSettings, batch: Batch) -> Callable[[], Any]:
             return {"image": batch.image.transpose(0, 3, 1, 2).copy(), "motion": batch.signals.motion.copy()}
 
         def step_async(self, actions: np.ndarray) -> None:
-            batch.signals.command[:, :2] = speeds[actions]
+            batch.signals.command[:, :2] = SPEEDS[actions]
 
         def step_wait(self) -> Any:
             observation = self.reset()

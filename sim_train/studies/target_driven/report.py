@@ -5,6 +5,7 @@ import statistics
 from typing import Any
 
 from policy.intervals import student_95
+from sim_train.studies.markdown import markdown_table
 from sim_train.studies.target_driven.study import Result
 from sim_train.studies.target_driven.trials import Score
 
@@ -89,11 +90,12 @@ def describe(rows: dict[str, Figures]) -> str:
         lines = [
             [name, *(_cell(row["seeds"], key, *how[1:]) for key, how in columns.items())] for name, row in rows.items()
         ]
-        parts.append(_markdown([title, *(how[0] for how in columns.values())], lines))
+        filled = [line for line in lines if any(line[1:])]
+        parts.append(markdown_table([title, *(how[0] for how in columns.values())], filled))
     for key, rival in RIVALS.items():
         if lines := [[name, *_verdict(**row[key])] for name, row in rows.items() if key in row]:
             headings = ["More steps (95% interval)", "Verdict", "Targets better", "Gain, median (range), %"]
-            parts.append(_markdown([f"Held out, against {rival}", *headings], lines))
+            parts.append(markdown_table([f"Held out, against {rival}", *headings], lines))
     return "\n\n".join(parts)
 
 
@@ -111,8 +113,3 @@ def _verdict(more_steps: float, interval: tuple[float, float] | None, verdict: s
     better = f"{sum(gain > 0 for gain in gains)} of {len(gains)}"
     middle, least, most = (f"{100 * pick:+,.0f}" for pick in (statistics.median(gains), min(gains), max(gains)))
     return [f"{more_steps:+,.0f}{within}", verdict, better, f"{middle} ({least} to {most})"]
-
-
-def _markdown(headings: list[str], lines: list[list[str]]) -> str:
-    filled = [line for line in lines if any(line[1:])]
-    return "\n".join(f"| {' | '.join(line)} |" for line in (headings, ["---"] * len(headings), *filled))

@@ -6,14 +6,13 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from policy.actions import ACTIONS
+from sim_train.networks.actors import SPEEDS
 from sim_train.sim import state as st
 from sim_train.sim.batch import Batch
 from sim_train.studies.thesis.missions import Missions, has_room
 from sim_train.studies.thesis.settings import SIM
 from sim_train.world.presets import PRESETS
 
-SPEEDS = np.array([action[1:] for action in ACTIONS], np.float32)
 MAX_STEPS = PRESETS[SIM.preset].max_steps
 
 

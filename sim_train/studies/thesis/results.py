@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
+from sim_train.studies.markdown import markdown_table
 from sim_train.studies.thesis.run import Episode
 from sim_train.studies.thesis.settings import PRIZE
 from sim_train.studies.thesis.study import Run
@@ -58,14 +59,14 @@ def summary(runs: dict[str, list[Run]]) -> dict[str, dict[str, Any]]:
 
 def table(arms: dict[str, dict[str, Any]]) -> str:
     """In Markdown: the mean, then the lowest and highest seed."""
-    rows = [["Arm", "Seeds", *(heading for heading, _, _ in COLUMNS.values())], ["---"] * (2 + len(COLUMNS))]
+    rows = []
     for arm, figures in arms.items():
         rows.append([f"`{arm}`", str(len(figures["seeds"]))])
         for key, (_, factor, decimals) in COLUMNS.items():
             values = [seed[key] for seed in figures["seeds"]]
             mean, low, high = (f"{factor * value:,.{decimals}f}" for value in (figures[key], min(values), max(values)))
             rows[-1].append(mean if low == high else f"{mean} ({low} to {high})")
-    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+    return markdown_table(["Arm", "Seeds", *(heading for heading, _, _ in COLUMNS.values())], rows)
 
 
 def moving_average(episodes: list[Episode], span: int, measure: Callable[[Episode], float]) -> np.ndarray:

@@ -11,11 +11,12 @@ from torch import Tensor
 
 from sim_train.evaluate.report import Report, Result, summarise
 from sim_train.learn.graphs import mixed_precision
+from sim_train.networks.actors import SPEEDS
 from sim_train.networks.drqn import Drqn
 from sim_train.sim.batch import Batch
 from sim_train.sim.state import OUTCOME_NAMES
 from sim_train.studies.thesis.agent import CPU
-from sim_train.studies.thesis.collect import MAX_STEPS, SPEEDS, colour_of
+from sim_train.studies.thesis.collect import MAX_STEPS, colour_of
 from sim_train.studies.thesis.network import WindowedDrqn
 from sim_train.studies.thesis.settings import SIM
 

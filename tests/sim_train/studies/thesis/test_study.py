@@ -9,8 +9,8 @@ from policy.errors import InputError
 from sim_train.evaluate.agents import Agent
 from sim_train.evaluate.runner import evaluate
 from sim_train.learn.replay import Replay
+from sim_train.networks.actors import SPEEDS
 from sim_train.studies.thesis import run
-from sim_train.studies.thesis.collect import SPEEDS
 from sim_train.studies.thesis.network import WindowedDrqn
 from sim_train.studies.thesis.results import moving_average
 from sim_train.studies.thesis.score import score
