@@ -18,7 +18,7 @@ from drivers.errors import DeviceError
 from drivers.xtion import CaptureClock, Xtion
 from policy.observation import shrink
 from tests.drivers.oni import write_oni
-from tools.bench.soak_usage import memory
+from tools.bench.usage import memory
 from tools.emulator.openni import OpenNICamera, build_driver
 
 WAIT_S = 10

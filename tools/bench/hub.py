@@ -28,7 +28,7 @@ from sim_train.hub import access
 from sim_train.hub.pages import EPISODES_A_PAGE
 from sim_train.hub.store import Store
 from sim_train.sim.settings import SimSettings
-from tools.bench.soak_usage import KIB_MB, cpu_s
+from tools.bench.usage import cpu_s, peak_mb
 from tools.cli.world import FIRST_UNSEEN_SEED
 from tools.emulator.demo import play
 
@@ -182,12 +182,11 @@ def _finetune_peak_mb(store: Store, say: Say) -> int:
     say("fine-tuning briefly")
     (config := store.folder.parent / "short.toml").write_text(SHORT_RUN + 'init = "default"\n')
     command = [*COMMAND, "finetune", "--hub", str(store.folder), "--config", str(config), "--json"]
-    peak_kib = 0
+    most_mb = 0.0
     with tempfile.TemporaryFile() as output, subprocess.Popen(command, stdout=output) as process:
-        while process.poll() is None:  # its ru_maxrss would begin at this process's size
-            marks = re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text())
-            peak_kib = max([peak_kib, *map(int, marks)])
+        while process.poll() is None:
+            most_mb = max(most_mb, peak_mb(process.pid))
             time.sleep(0.1)
         if not output.tell():  # a report counts, whatever the gate says
             raise InputError("fine-tuning failed")
-    return round(peak_kib * KIB_MB)
+    return round(most_mb)

@@ -10,10 +10,11 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+
+from tools.bench.usage import peak_mb
 
 if TYPE_CHECKING:
     from sim_train.sim.batch import Batch
@@ -146,8 +147,7 @@ def peak_megabytes(envs: int, steps: int) -> float:
     with closing(_batch(envs)) as robots:
         for _ in range(steps):
             robots.step()
-    # Not getrusage, whose peak includes that of the process which started this one.
-    return int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]) * 1024 / 1e6
+    return peak_mb(os.getpid())
 
 
 if __name__ == "__main__":

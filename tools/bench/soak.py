@@ -20,7 +20,7 @@ from robot.modes import MOVING, Mode, Request
 from robot.settings import RecordingSettings, RobotSettings
 from sim_train.sim.settings import SimSettings
 from sim_train.sim.site import Site
-from tools.bench import soak_usage as usage
+from tools.bench import usage
 from tools.bench.safety import BLIND_S, PROCESS_S
 from tools.bench.soak_faults import FAULTS, Fault, FaultyTurtleBot
 from tools.emulator.demo import Rig, carry, settings_for

@@ -1,6 +1,7 @@
 """What processes use, by /proc."""
 
 import os
+import re
 from collections import Counter
 from pathlib import Path
 from typing import NamedTuple
@@ -30,6 +31,11 @@ def memory(pids: list[int]) -> Memory:
                 anonymous_kib += int(value)
         files_kib |= own
     return Memory(pss_kib * KIB_MB, (anonymous_kib + files_kib.total()) * KIB_MB)
+
+
+def peak_mb(pid: int) -> float:
+    """Not by getrusage, whose peak includes that of the process which started this one. Zero once it has ended."""
+    return KIB_MB * sum(map(int, re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())))
 
 
 def cpu_s(pids: list[int]) -> float:
