@@ -87,6 +87,8 @@ def _in_srgb(photo: Image.Image) -> Image.Image:
 
         source = photo if photo.mode == "CMYK" else clear
         with suppress(ImageCms.PyCMSError):
-            managed = ImageCms.profileToProfile(source, io.BytesIO(profile), ImageCms.createProfile("sRGB"), 0, "RGB")
+            managed = ImageCms.profileToProfile(
+                source, io.BytesIO(profile), ImageCms.createProfile("sRGB"), outputMode="RGB"
+            )
             clear = Image.merge("RGBA", (*(managed or clear).split()[:3], clear.getchannel("A")))
     return Image.alpha_composite(Image.new("RGBA", clear.size, BACKDROP), clear).convert("RGB")

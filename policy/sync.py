@@ -38,6 +38,7 @@ class Published(msgspec.Struct, frozen=True):
 class Hello(msgspec.Struct, frozen=True):
     robot: str
     policy: Published | None
+    photo_policy: Published | None = None  # one that takes a goal; a robot that knows of none never fetches it
 
 
 class Offer(msgspec.Struct, frozen=True):

@@ -20,6 +20,7 @@ from robot.modes import MOVING, ROAMING, Mode, Request
 from robot.reflexes import FEEDBACK_STALE_S, Command, Report, Signal
 from robot.settings import RobotSettings
 from robot.steward import Choice
+from robot.target import Target, goal_of
 
 LEASE_S = 0.3  # from the newest frame's capture: 9 cm of blind travel
 FRAME_STALE_S = 0.2  # no decision is made from an older frame
@@ -65,6 +66,8 @@ class State:
     collecting: bool = False
     choice: Choice | None = None
     trial: str = ""
+    target: Target | None = None
+    refusal: str = ""  # why the policy must not search for it
     leaving: departure.Departure | None = None
     crumbs: deque[departure.Point] = field(default_factory=lambda: deque(maxlen=departure.CRUMBS))
     sight: dead_ends.Sight = field(default_factory=dead_ends.Sight)
@@ -82,7 +85,7 @@ class State:
         """Only between episodes."""
         if self.choice:
             size = self.policy.width, self.policy.height
-            self.policy, self.trial = self.choice
+            self.policy, self.trial, self.target, self.refusal = self.choice
             if size != (self.policy.width, self.policy.height):
                 self.forget_surroundings()
 
@@ -154,15 +157,18 @@ def _unfit(state: State, inputs: Inputs, now_s: float) -> str:
         return "the daemon was held up"
     if not inputs.frame or now_s - inputs.frame.captured_s > LOST_S:
         return "no frames from the camera"
-    return ""
+    return state.refusal
 
 
 def _enter(state: State, mode: modes.State, outcome: Outcome | None, now_s: float) -> list[Entry]:
     """Every change of mode stops the wheels. Leaving a search ends an episode, and entering one begins the next."""
     if mode.mode == Mode.SEARCHING and state.leaving:  # it has got clear of a collision on its way
         mode = mode._replace(mode=Mode.LEAVING)
-    if mode.mode == Mode.SEARCHING and state.mode.mode in MOVING and mode != state.mode and _trial_awaits(state):
-        mode = modes.State(Mode.READY, "a trial has been opened", now_s)
+    if mode.mode == Mode.SEARCHING and state.mode.mode in MOVING and mode != state.mode and state.choice:
+        if state.choice.trial:
+            mode = modes.State(Mode.READY, "a trial has been opened", now_s)
+        elif state.choice.refusal:
+            mode = modes.State(Mode.WAITING, state.choice.refusal, now_s)
     last, state.mode = state.mode, mode
     if mode == last:
         return []
@@ -179,12 +185,9 @@ def _enter(state: State, mode: modes.State, outcome: Outcome | None, now_s: floa
     if mode.mode == Mode.SEARCHING:
         state.take_up_choice()
         state.memory, state.steps = state.policy.blank_memory(), 0
-        return [Beginning(now_s, state.policy.name, state.policy.sha256, state.settings.guard, state.trial)]
+        policy, goal = state.policy, goal_of(state.target)
+        return [Beginning(now_s, policy.name, policy.sha256, state.settings.guard, state.trial, goal)]
     return [Judged(mode.verdict)] if mode.verdict and mode.verdict != last.verdict else []
-
-
-def _trial_awaits(state: State) -> bool:
-    return bool(state.choice and state.choice.trial)
 
 
 def _decide(state: State, frame: Frame, now_s: float) -> list[Entry]:
@@ -233,7 +236,7 @@ def _search(state: State, image: np.ndarray, depth_mm: np.ndarray, captured_s: f
         return end(Outcome.TIMEOUT, f"nothing found in {state.steps} steps")
     motion = np.array((*state.speeds, *state.report.measured) if state.steps else (*STILL, *STILL), np.float32)
     try:
-        decision, state.memory = state.policy.step(image, motion, state.memory)
+        decision, state.memory = state.policy.step(image, motion, state.memory, goal_of(state.target))
     except InputError as error:
         return _give_up(state, str(error), now_s)
     chosen, pose = (decision.v_mps, decision.w_radps), state.report.pose

@@ -2,6 +2,8 @@
 
 A file is durable before the index names it, and the index is replaced whole, so a power cut leaves the old choice or
 the new. The daemon and the commands share the folder under a lock.
+
+Policies that take a goal and those that find the pyramid are two lines of descent, and neither displaces the other.
 """
 
 import re
@@ -23,8 +25,10 @@ from policy.stored import read_stored
 from robot import probation
 from robot.probation import Tally
 from robot.state_folder import share_folder
+from robot.target import Target
 
-KEPT = 5  # files to fall back on, besides the newest proven one
+KEPT = 5  # files of each kind to fall back on, besides the newest proven one
+SHIPPED = {False: "default", True: "photo"}  # by whether it takes a goal
 
 
 class Installed(msgspec.Struct):
@@ -34,15 +38,17 @@ class Installed(msgspec.Struct):
     state: Literal["probation", "proven", "rolled_back", "retired", "shipped"] = "probation"
     reason: str = ""  # for which it was rolled back
     tally: Tally = Tally()
+    takes_goal: bool = False
 
 
 class Hold(msgspec.Struct, frozen=True):
-    """An open trial, and the policy for its next episode."""
+    """An open trial, and the policy and the target for its next episode."""
 
     trial: str
     number: int
     name: str
     sha256: str
+    target: Target | None = None
 
     @property
     def label(self) -> str:
@@ -55,22 +61,41 @@ class Index(msgspec.Struct):
     shipped: Tally = Tally()
     hold: Hold | None = None
     from_hub: str = ""  # the SHA-256 last taken from a hub, which must not displace a later choice by hand
+    shipped_photo: Tally = Tally()  # these two are the same for policies that take a goal
+    photo_from_hub: str = ""
 
     @property
     def usable(self) -> list[Installed]:
         """Newest first. The shipped policy comes after them all."""
         return [each for each in reversed(self.installed) if each.state in ("probation", "proven")]
 
+    @property
+    def taken_from_hub(self) -> set[str]:
+        return {self.from_hub, self.photo_from_hub}
+
+    def line(self, takes_goal: bool) -> list[Installed]:
+        return [each for each in self.usable if each.takes_goal == takes_goal]
+
+    def newest_proven(self, takes_goal: bool) -> Installed | None:
+        return next((each for each in self.line(takes_goal) if each.state == "proven"), None)
+
+    def shipped_tally(self, takes_goal: bool) -> Tally:
+        return self.shipped_photo if takes_goal else self.shipped
+
     def find(self, digest: str) -> Installed | None:
         return next((each for each in self.installed if each.sha256 == digest), None)
 
-    def count(self, digest: str, tally: Tally) -> None:
+    def count(self, digest: str, tally: Tally, takes_goal: bool) -> None:
         if not (entry := self.find(digest)):
-            self.shipped += tally
+            if takes_goal:
+                self.shipped_photo += tally
+            else:
+                self.shipped += tally
             return
         entry.tally += tally
         if entry.state == "probation":
-            before = next((each.tally for each in self.usable if each.state == "proven"), self.shipped)
+            proven = self.newest_proven(entry.takes_goal)
+            before = proven.tally if proven else self.shipped_tally(entry.takes_goal)
             entry.reason = probation.complaint(entry.tally, before)
             if entry.reason or entry.tally.is_enough:
                 entry.state = "rolled_back" if entry.reason else "proven"
@@ -91,19 +116,19 @@ class Policies:
     def __init__(self, state_dir: Path) -> None:
         self.folder = state_dir / "policies"
         self._refused: set[str] = set()  # until a restart, which may bring a runtime that can run them
-        self._unsaved: list[tuple[str, Tally]] = []
+        self._unsaved: list[tuple[str, Tally, bool]] = []
 
     def index(self) -> Index:
         index = read_stored(self.folder / "index.json", Index) or Index()
-        for digest, tally in self._unsaved:
-            index.count(digest, tally)
+        for episode in self._unsaved:
+            index.count(*episode)
         return index
 
     def wants(self, digest: str) -> bool:
         """Whether to fetch a hub's policy. It may be an earlier one, or the shipped one: so a hub recalls its last."""
         index = self.index()
         rolled_back = (known := index.find(digest)) and known.state == "rolled_back"
-        return not (index.hold or rolled_back or digest == index.from_hub or digest in self._refused)
+        return not (index.hold or rolled_back or digest in index.taken_from_hub or digest in self._refused)
 
     def take_from_hub(self, path: Path) -> Installed:
         return self.offer(path, from_hub=True)
@@ -117,8 +142,8 @@ class Policies:
             self._refused.add(sha256(data))
             raise
         with self._changing() as index:
-            _refuse_in_a_trial(index)
-            entry = Installed(policy.name, policy.sha256, time.time())
+            refuse_in_a_trial(index)
+            entry = Installed(policy.name, policy.sha256, time.time(), takes_goal=policy.takes_goal)
             if known := index.find(policy.sha256):
                 if known.state == "rolled_back" and not again:
                     raise InputError(f"{path}: was rolled back, as {known.reason}; `policy install --again` retries it")
@@ -127,24 +152,30 @@ class Policies:
                 index.installed.remove(known)
             write_atomically(self.file(policy.sha256), data)
             index.installed.append(entry)
-            index.from_hub = entry.sha256 if from_hub else index.from_hub
-            proven = next((each for each in index.usable if each.state == "proven"), None)
-            for old in index.usable[KEPT:]:
+            if from_hub and entry.takes_goal:
+                index.photo_from_hub = entry.sha256
+            elif from_hub:
+                index.from_hub = entry.sha256
+            proven = index.newest_proven(entry.takes_goal)
+            for old in index.line(entry.takes_goal)[KEPT:]:
                 old.state = old.state if old is proven else "retired"
         return entry
 
-    def roll_back(self) -> Installed:
+    def roll_back(self, takes_goal: bool = False, name: str | None = None) -> Installed:
+        """The newest of that kind, or the newest of either with that `name`."""
         with self._changing() as index:
-            _refuse_in_a_trial(index)
-            if not index.usable:
-                raise InputError("nothing to roll back: the shipped policy is the only one")
-            entry = index.usable[0]
+            refuse_in_a_trial(index)
+            meant = [each for each in index.usable if each.name == name] if name else index.line(takes_goal)
+            if not meant:
+                why = f"no policy {name} is in use" if name else "the shipped policy is the only one for this target"
+                raise InputError(f"nothing to roll back: {why}")
+            entry = meant[0]
             entry.state, entry.reason = "rolled_back", "its user chose"
         return entry
 
-    def count(self, digest: str, tally: Tally) -> None:
+    def count(self, digest: str, tally: Tally, takes_goal: bool = False) -> None:
         """Adds an episode, which may end a probation. On a full disk this raises OSError, but `index` has it."""
-        self._unsaved.append((digest, tally))
+        self._unsaved.append((digest, tally, takes_goal))
         with self._changing():
             pass
 
@@ -152,7 +183,7 @@ class Policies:
         """Freezes updates, and has the daemon take up this policy, whose file is `data`."""
         with self._changing() as index:
             if index.hold and index.hold.trial != hold.trial:
-                _refuse_in_a_trial(index)
+                refuse_in_a_trial(index)
             write_atomically(self.file(hold.sha256), data)
             index.hold = hold
 
@@ -186,8 +217,8 @@ class Policies:
                     path.unlink()
 
 
-def _refuse_in_a_trial(index: Index) -> None:
+def refuse_in_a_trial(index: Index) -> None:
     if index.hold:
         raise InputError(
-            f"a trial has frozen the policies; finish it, or run `turtleseek trial {index.hold.trial} --end`"
+            f"a trial has frozen policy and target; finish it, or run `turtleseek trial {index.hold.trial} --end`"
         )

@@ -10,9 +10,11 @@ from typing import NamedTuple
 
 import cv2
 import msgspec
+import numpy as np
 
 from policy.actions import STEP_S
 from policy.episode import COLLISIONS, Beginning, Ending, Outcome, Step, driven_m
+from policy.goal import GOAL_SIDE
 from policy.guard import Pose
 from policy.runtime import Policy
 
@@ -25,6 +27,7 @@ BRIEF_STEPS = 40
 SEARCHED_M = 1.0
 DEPARTED_M, STAYED_M = 2.0, 0.5  # a target that it has left behind cannot be claimed within the second
 IDLE_MPS = 0.03
+VIVID = (230, 20, 200)
 
 
 class Tally(msgspec.Struct, frozen=True):
@@ -102,7 +105,7 @@ class Watch:
         brief, bumped = self.steps < BRIEF_STEPS, outcome in COLLISIONS
         # A good policy also claims at once, if its user has put the target before it. But that cannot be so when the
         # robot has driven here by itself, and it does not do so when the target's colours are taken away.
-        hasty = quick is not None and (self._claims_where_it_drove_to() or claims_without_colour(quick, self.opening))
+        hasty = quick is not None and (self._claims_where_it_drove_to() or self._claims_without_colour(quick))
         # A robot that is started again and again in one trap says nothing new of its policy.
         trapped = outcome == Outcome.FAULT and self.last is not None and self.last.outcome == Outcome.FAULT
         idle = not (brief or trapped) and self.driven_m < IDLE_MPS * STEP_S * self.steps
@@ -114,13 +117,15 @@ class Watch:
         departed = left_from and math.dist(left_from[:2], self.opening[0].pose[:2]) >= DEPARTED_M
         return bool(departed) and self.driven_m < STAYED_M
 
-
-def claims_without_colour(policy: Policy, steps: list[Step]) -> bool:
-    memory = policy.blank_memory()
-    for step in steps:
-        grey = step.image.copy()
-        grey[..., :3] = cv2.cvtColor(step.image, cv2.COLOR_RGBA2GRAY)[..., None]
-        decision, memory = policy.step(grey, step.motion, memory)
-        if decision.found:
-            return True
-    return False
+    def _claims_without_colour(self, policy: Policy) -> bool:
+        memory, goal = policy.blank_memory(), self.beginning.goal
+        if goal is not None:  # the object in the photo may itself be grey, so it is asked for a vivid one instead
+            goal, middle = np.full_like(goal, 128), slice(GOAL_SIDE // 6, -GOAL_SIDE // 6)
+            goal[middle, middle] = VIVID
+        for step in self.opening:
+            grey = step.image.copy()
+            grey[..., :3] = cv2.cvtColor(step.image, cv2.COLOR_RGBA2GRAY)[..., None]
+            decision, memory = policy.step(grey, step.motion, memory, goal)
+            if decision.found:
+                return True
+        return False

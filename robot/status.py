@@ -16,8 +16,12 @@ class Status(msgspec.Struct, frozen=True):
     state: str
     reason: str
     collecting: bool
+    target: str  # "pyramid", or the name of the photo; of the present episode, or else the next
+    target_sha256: str  # of the picture as the policy gets it
+    target_picture: str | None
     policy: str
     policy_sha256: str
+    policy_takes_goal: bool
     episodes: int  # finished recordings in the state folder
     steps: int  # of the present episode, or the last
     last_outcome: str | None
@@ -45,13 +49,20 @@ class Senses(msgspec.Struct, frozen=True):
 
 
 def describe(state: "State", store: "Store", steward: "Steward", sync: SyncStatus) -> Status:
+    from robot.target import name_of, sha256_of
+
+    kept = state.target and state.target == steward.choice.target and not state.trial
     lost = f"recordings that were never uploaded have been deleted for the quota; {store.lost_list} names them"
     return Status(
         state=state.mode.mode.value,
         reason=state.mode.reason,
         collecting=state.collecting,
+        target=name_of(state.target),
+        target_sha256=sha256_of(state.target),
+        target_picture=str(steward.kept.picture) if kept else None,
         policy=state.policy.name,
         policy_sha256=state.policy.sha256,
+        policy_takes_goal=state.policy.takes_goal,
         episodes=store.episodes,
         steps=state.steps,
         last_outcome=state.outcome.value if state.outcome else None,

@@ -21,6 +21,7 @@ if TYPE_CHECKING:  # it needs numba, which a 32-bit robot lacks
 PLAN_PX = 600
 VIEW_PX = (400, 300)
 BAR_PX = 40
+GOAL_PX, GOAL_MARGIN_PX = 96, 8
 SIZE = (VIEW_PX[0] + PLAN_PX, PLAN_PX + BAR_PX)
 SPEED_UP = 2
 FPS = round(SPEED_UP / STEP_S)
@@ -73,9 +74,9 @@ def pictures(episode: Episode, take: Take) -> Iterator[np.ndarray]:
         nose = pixel(x + RADIUS_M * math.cos(yaw), y + RADIUS_M * math.sin(yaw))
         cv2.line(drawn, pixel(x, y), nose, WHITE, 2, cv2.LINE_AA)
         heading = f"{take.title}    {step.time_s - times_s[0]:.1f} s, shown at {SPEED_UP}x"
-        yield _compose(step, drawn, f"{heading}    {_doing(step)}", legend)
+        yield _compose(step, episode.beginning.goal, drawn, f"{heading}    {_doing(step)}", legend)
     closing = f"{heading}    {take.verdict.replace('_', ' ').upper()}"
-    yield from [_compose(step, drawn, closing, legend)] * (HOLD_S * FPS)
+    yield from [_compose(step, episode.beginning.goal, drawn, closing, legend)] * (HOLD_S * FPS)
 
 
 def film(episode: Episode, path: Path, watch: Callable[[Iterator[np.ndarray]], Iterable[np.ndarray]] = iter) -> None:
@@ -122,7 +123,15 @@ def _doing(step: Step) -> str:
     return name.replace("_", " ") + (" (guarded)" if step.carried_out != step.chosen else "")
 
 
-def _compose(step: Step, plan: np.ndarray, caption: str, legend: Legend) -> np.ndarray:
+def inset_goal(view: np.ndarray, goal: np.ndarray) -> None:
+    """Draws the picture of the target into the view's upper right corner."""
+    top, left = GOAL_MARGIN_PX, view.shape[1] - GOAL_PX - GOAL_MARGIN_PX
+    view[top - 2 : top + GOAL_PX + 2, left - 2 : left + GOAL_PX + 2] = WHITE
+    view[top : top + GOAL_PX, left : left + GOAL_PX] = cv2.resize(goal, (GOAL_PX, GOAL_PX))
+    _label(view, "target", left + 1, top + GOAL_PX + 19, WHITE)
+
+
+def _compose(step: Step, goal: np.ndarray | None, plan: np.ndarray, caption: str, legend: Legend) -> np.ndarray:
     canvas = np.full((SIZE[1], SIZE[0], 3), 30, np.uint8)
     nearness = step.image[..., 3]
     depth = cv2.applyColorMap(nearness, cv2.COLORMAP_TURBO)[..., ::-1] * (nearness[..., None] > 0)
@@ -131,6 +140,8 @@ def _compose(step: Step, plan: np.ndarray, caption: str, legend: Legend) -> np.n
         top = BAR_PX + row * height
         canvas[top : top + height, :width] = cv2.resize(view, VIEW_PX, interpolation=cv2.INTER_NEAREST)
         _label(canvas, name, 8, top + 20, WHITE)
+    if goal is not None:
+        inset_goal(canvas[BAR_PX + height :, :width], goal)  # over the depth, which leaves the colours to compare
     canvas[BAR_PX:, width:] = plan
     _label(canvas, caption, 8, 26, WHITE)
     left = SIZE[0] - 220

@@ -21,10 +21,10 @@ MAX_BYTES = 50 << 20
 Pair = tuple[np.ndarray, np.ndarray]
 
 
-def look(policy: Policy, rgb: np.ndarray, depth_mm: np.ndarray) -> Decision:
+def look(policy: Policy, rgb: np.ndarray, depth_mm: np.ndarray, goal: np.ndarray | None = None) -> Decision:
     """The decision that would open an episode."""
     image = image_input(*shrink(rgb, depth_mm, policy.width, policy.height))
-    return policy.step(image, np.zeros(MOTION_SIZE, np.float32), policy.blank_memory())[0]
+    return policy.step(image, np.zeros(MOTION_SIZE, np.float32), policy.blank_memory(), goal)[0]
 
 
 def daemons_pair(state_dir: Path) -> Pair | None:

@@ -17,7 +17,7 @@ from robot.status import Senses, Status
 PATIENCE_S = 10.0
 MAX_BYTES = 1 << 15
 
-Word = Literal["start", "collect", "trial", "stop", "status", "reload", "senses", "sync"]
+Word = Literal["start", "collect", "trial", "attend", "stop", "status", "reload", "senses", "sync"]
 Answer = TypeVar("Answer", Status, Senses)
 
 

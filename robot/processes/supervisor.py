@@ -16,9 +16,10 @@ from policy.runtime import load_policy
 from robot import control, notify
 from robot.computer_battery import ComputerBattery
 from robot.modes import MOVING, Request
+from robot.policies import Policies, refuse_in_a_trial
 from robot.processes import view
 from robot.processes.control_socket import ControlSocket, Word
-from robot.processes.devices import CAMERA_MODULE, device_children
+from robot.processes.devices import device_children
 from robot.recorder import Recorder, Store
 from robot.reflexes import FEEDBACK_LOST_S, Report
 from robot.settings import RobotSettings
@@ -26,24 +27,32 @@ from robot.state_folder import share_folder
 from robot.status import Senses, Status, describe
 from robot.steward import Steward
 from robot.sync.runner import Syncer
+from robot.target import FOLDER, KeptTarget, Target, mismatch, name_of
 
 POLL_S = 0.05
 STARTS = ("start", "collect", "trial")
+UNATTENDED_S = 3.0  # an episode of a trial is stopped when the command that conducts it has been silent so long
 VIEW_TRIES = 3  # 6 ms at most; past that, a step goes without its full-size pictures
 
 
 def run(
-    read: Callable[[], RobotSettings], state_dir: Path, start: bool, wait: bool, camera_module: str = CAMERA_MODULE
+    read: Callable[[], RobotSettings],
+    state_dir: Path,
+    start: bool,
+    wait: bool,
+    camera_module: str,
+    target: Target | None,
 ) -> None:
     """Runs until SIGTERM, SIGHUP or Ctrl-C. `read` gives the settings, and gives them anew for a `reload`.
 
     A device that is missing at the start is an error, unless it is to `wait`. One that is lost later is waited for.
+    Without a `target`, the one that the state folder keeps still holds.
     """
     leaving = threading.Event()
     for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGINT):
         signal.signal(number, lambda *_: leaving.set())
     with ExitStack() as stack:
-        supervisor = Supervisor(read, state_dir, camera_module, stack, start)
+        supervisor = Supervisor(read, state_dir, camera_module, stack, start, target)
         while not (leaving.is_set() or wait or supervisor.demand_devices()):
             pass
         notify.ready()
@@ -55,16 +64,28 @@ def run(
 
 class Supervisor:
     def __init__(
-        self, read: Callable[[], RobotSettings], state_dir: Path, camera_module: str, stack: ExitStack, start: bool
+        self,
+        read: Callable[[], RobotSettings],
+        state_dir: Path,
+        camera_module: str,
+        stack: ExitStack,
+        start: bool,
+        target: Target | None = None,
     ) -> None:
         """`stack` undoes it all, beginning with the base."""
         self._read, settings = read, read()
         own = load_policy(settings.policy)
+        if target and settings.policy is not None and (refusal := mismatch(own.name, own.takes_goal, target)):
+            raise InputError(refusal)
+        self._attended_s = time.monotonic()
         self._start_pending = start or settings.start_on == "boot"
         stack.enter_context(locked_folder(state_dir))
-        for shared in ("policies", "trials"):
+        for shared in ("policies", "trials", FOLDER):
             with suppress(OSError):  # a full disk must not keep the robot from driving
                 share_folder(state_dir / shared)
+        if target:
+            refuse_in_a_trial(Policies(state_dir).index())
+            KeptTarget(state_dir).write(target)
         self._steward = Steward(state_dir, own, pinned=settings.policy is not None)
         policy = self._steward.choice.policy
         self._state = control.State(policy, settings)
@@ -101,6 +122,13 @@ class Supervisor:
             word = "start"  # once only: a robot that is taken off its charger hours later must not set off
         request = Request(word) if word in (*STARTS, "stop") else None
         self._start_pending &= not request
+        if word in ("trial", "attend"):
+            self._attended_s = time.monotonic()
+        elif (
+            self._state.trial and self._state.mode.mode in MOVING and time.monotonic() > self._attended_s + UNATTENDED_S
+        ):
+            notify.log("nobody is conducting the trial")
+            request = Request.STOP
         self.step(request)
         if word == "sync" or self._news != self._store.news:
             self._news = self._store.news
@@ -113,7 +141,7 @@ class Supervisor:
         self._inhibitor.hold(self._state.mode.mode in MOVING)
 
     def step(self, request: Request | None) -> None:
-        shrunk, last, drove = self._camera.latest, self._state.mode, self._state.policy
+        shrunk, last, drove, sought = self._camera.latest, self._state.mode, self._state.policy, self._state.target
         frame = control.Frame(shrunk.captured_s, shrunk.pictures, shrunk.blank) if shrunk else None
         inputs = control.Inputs(self._base.latest or Report(), frame, request, self._fault(), self._steward.choice)
         command, entries = control.step(self._state, inputs, time.monotonic())
@@ -128,6 +156,8 @@ class Supervisor:
             self._recorder.write(entry)
         if self._state.policy is not drove:
             notify.log("policy", name=self._state.policy.name, note=self._steward.note)
+        if self._state.target != sought:
+            notify.log("target", name=name_of(self._state.target))
         if (mode := self._state.mode)[:2] != last[:2]:
             notify.log(mode.mode.value, reason=mode.reason)
             notify.status(mode.mode.value + (mode.reason and f": {mode.reason}"))

@@ -113,11 +113,11 @@ class Syncer:
         from robot.sync.client import Client
 
         with locked_folder(sync_folder(self._state_dir), wait=True), closing(Client(pairing, self._leaving)) as client:
-            policy = client.hello().policy
+            hello = client.hello()
             for episode in self._ledger.newly_marked():
                 with self._going_on(client, episode):
                     self._send_marks(client, episode)
-            if policy:
+            for policy in filter(None, (hello.policy, hello.photo_policy)):
                 with self._going_on(client, f"policy {policy.name}"):
                     self._fetch(client, policy)
             waiting = self._ledger.waiting()
@@ -156,7 +156,7 @@ class Syncer:
             if reason := self._refused.get(policy.sha256):
                 raise InputError(reason)
             return
-        self._refused.clear()
+        self._refused.pop(policy.sha256, None)
         path = sync_folder(self._state_dir) / f"{policy.name}.tflite"
         try:
             client.download(policy, path)

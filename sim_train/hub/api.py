@@ -136,7 +136,7 @@ def router(store: Store, settings: HubSettings) -> APIRouter:
     @routes.get("/hello")
     def hello(robot: Annotated[str, robots]) -> Response:
         access.note_seen(store, robot)
-        return _json(sync.Hello(robot, store.published()))
+        return _json(sync.Hello(robot, store.published(), store.published(takes_goal=True)))
 
     @routes.api_route("/episodes/{episode}", methods=["POST", "PUT"])
     async def upload(robot: Annotated[str, robots], episode: Annotated[str, episodes], request: Request) -> Response:

@@ -83,6 +83,7 @@ def router(store: Store, settings: HubSettings) -> APIRouter:
             histories=overview.histories(store),
             news=overview.news(store),
             published=store.published(),
+            published_photo=store.published(takes_goal=True),
             unjudged=overview.episodes(store, overview.Choice(result="claimed"), 0, 0)[0],
             results=overview.RESULTS,
             settings=settings,

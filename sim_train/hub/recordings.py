@@ -13,6 +13,7 @@ from policy.errors import InputError
 from policy.record import MAX_RECORD_BYTES, read_episode
 from sim_train.adapt import archive
 from sim_train.hub.store import Summary
+from sim_train.video import VIEW_PX, film, inset_goal
 
 MAX_STEPS = 20_000  # 83 minutes, and 0.6 GB of a trainer's memory
 MAX_TEXT = 200
@@ -26,7 +27,7 @@ def examine(path: Path) -> tuple[Summary, bytes]:
     try:
         episode = read_episode(path)
         _check(episode, path)
-        poster = cv2.imencode(".jpg", episode.steps[-1].image[..., 2::-1])[1].tobytes() if episode.steps else b""
+        poster = _poster(episode) if episode.steps else b""
     except OSError:
         raise  # the hub's own disk is at fault, and so the robot should send it again
     except Exception as error:  # whatever a stranger's file makes a decoder raise
@@ -36,6 +37,14 @@ def examine(path: Path) -> tuple[Summary, bytes]:
     texts = (text[:MAX_TEXT] for text in (about.policy_name, about.policy_sha256, about.trial))
     ending = episode.ending.outcome.value, len(episode.steps)
     return Summary._make((episode.started_unix_ns / 1e9, *texts, *ending, "")), poster
+
+
+def _poster(episode: Episode) -> bytes:
+    rgb = episode.steps[-1].image[..., :3]
+    if episode.beginning.goal is not None:
+        rgb = cv2.resize(rgb, VIEW_PX)
+        inset_goal(rgb, episode.beginning.goal)
+    return cv2.imencode(".jpg", rgb[..., ::-1])[1].tobytes()
 
 
 def examine_confined(path: Path) -> tuple[Summary, bytes]:
@@ -71,8 +80,6 @@ def _check_whole(path: Path) -> None:
 
 def make_video(recording: Path, video: Path) -> None:
     """Only the latest few are kept, since any can be made again."""
-    from sim_train.video import film
-
     video.parent.mkdir(exist_ok=True)
     for old in sorted(video.parent.glob("*.mp4"), key=lambda path: path.stat().st_mtime)[:-VIDEOS_KEPT]:
         old.unlink(missing_ok=True)

@@ -161,9 +161,11 @@ class Store:
         from policy.runtime import Policy
 
         data = read_policy_bytes(policy_path)
-        sha256 = Policy(data, policy_path).sha256
+        sha256 = (policy := Policy(data, policy_path)).sha256
         make_folder(self.policy_path(sha256).parent)
         write_atomically(self.policy_path(sha256), data)
+        if policy.takes_goal:
+            write_atomically(self._goal_mark(sha256), b"")
         self.record("published", note, policy_sha256=sha256)
         return _published(sha256)
 
@@ -177,13 +179,18 @@ class Store:
         values = time.time(), kind, note, policy_sha256, newest_episode
         self.database.change("INSERT INTO news VALUES (NULL, ?, ?, ?, ?, ?)", *values)
 
-    def published(self) -> Published | None:
-        row = self.database.row("SELECT policy_sha256 FROM news WHERE kind = 'published' ORDER BY number DESC LIMIT 1")
-        return _published(row[0]) if row else None
+    def published(self, takes_goal: bool = False) -> Published | None:
+        """The newest of that kind. A robot keeps one of each."""
+        rows = self.database.rows("SELECT policy_sha256 FROM news WHERE kind = 'published' ORDER BY number DESC")
+        return next((_published(row[0]) for row in rows if self._goal_mark(row[0]).exists() == takes_goal), None)
 
-    def latest_policy(self) -> Path | None:
-        published = self.published()
+    def latest_policy(self, takes_goal: bool = False) -> Path | None:
+        published = self.published(takes_goal)
         return self.policy_path(published.sha256) if published else None
+
+    def _goal_mark(self, sha256: str) -> Path:
+        """An empty file beside each policy that takes a goal, so that no robot's hello has to open one."""
+        return self.policy_path(sha256).with_suffix(".takes-goal")
 
 
 def _published(sha256: str) -> Published:

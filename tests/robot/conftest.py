@@ -2,8 +2,9 @@ import functools
 
 import pytest
 import torch
+from msgspec.structs import replace
 
-from tests.policies import export, random_network
+from tests.policies import TINY, export, random_network
 from tests.robot.room import ACTION_INDEX
 
 
@@ -14,11 +15,13 @@ def policy_that(tmp_path_factory):
 
     @functools.cache
     @torch.no_grad()
-    def make(does, seed=0, width=80):
-        network = random_network(width=width, height=width * 3 // 4, seed=seed)
+    def make(does, seed=0, width=80, goal=False):
+        network = random_network(
+            replace(TINY, goal=True) if goal else TINY, width=width, height=width * 3 // 4, seed=seed
+        )
         network.head.weight.mul_(0.001)
         network.head.bias.zero_()[ACTION_INDEX.get(does, 0)] = 1.0
         network.claim.bias.fill_(20.0 if does == "claims" else -20.0)
-        return export(network, folder / f"{does}{seed or ''}{width if width != 80 else ''}.tflite")
+        return export(network, folder / f"{does}{seed or ''}{width if width != 80 else ''}{'-photo' * goal}.tflite")
 
     return make

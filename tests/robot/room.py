@@ -56,7 +56,7 @@ class Room:
 class Script:
     """`plan` maps the number of steps since its memory was cleared to an action's name, "found" or "nan"."""
 
-    width, height, name, sha256 = 80, 60, "script", "0" * 64
+    width, height, name, sha256, takes_goal = 80, 60, "script", "0" * 64, False
 
     def __init__(self, plan=lambda step: "forward"):
         self.plan = plan
@@ -64,7 +64,7 @@ class Script:
     def blank_memory(self):
         return 0
 
-    def step(self, image, motion, memory):
+    def step(self, image, motion, memory, goal=None):
         word = self.plan(memory)
         if word == "nan":
             raise InputError("policy script: its outputs are not finite")

@@ -200,7 +200,11 @@ def test_the_commands_work_with_no_daemon_and_no_hub(tmp_path, policy_that):
     assert not (tmp_path / "new").stat().st_mode & stat.S_IRWXO
     assert run("install", "colour")["policy"] == "colour"
     shown = [(each["name"], each["state"], each["active"]) for each in run("rollback")["policies"]]
-    assert shown == [("colour", "rolled_back", False), ("forward", "probation", True), ("default", "shipped", False)]
+    assert shown[:3] == [
+        ("colour", "rolled_back", False),
+        ("forward", "probation", True),
+        ("default", "shipped", False),
+    ]
     assert run("rollback")["policy"] == "default"
     with pytest.raises(InputError, match="nothing to roll back"):
         run("rollback")

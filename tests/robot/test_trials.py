@@ -24,7 +24,7 @@ class Lab:
         self.rig = Rig(folder, room, start=False, max_steps=8)
 
     def daemon(self, word):
-        if word != "status":
+        if word not in ("status", "attend"):
             self.rig.request(Request(word))
         if (status := self.rig.status()).state not in MOVING and status.reason and word == "trial":
             raise InputError(f"cannot start: {status.reason}")
@@ -151,3 +151,16 @@ def test_the_summary_gives_figures_worked_out_by_hand():
     assert (gain["success"], *gain["interval"]) == pytest.approx((0.4, 0.144, 0.583), abs=1e-3)
     assert [student_95(n) for n in (2, 5, 30)] == pytest.approx([4.303, 2.571, 2.042], abs=0.006)
     assert "none" in summary.describe(summary.summarise(Plan("hall", plan.policies, 20, 0)))
+
+
+def test_a_new_trial_that_is_refused_leaves_nothing_and_an_old_one_stays(tmp_path, policy_that):
+    def refused(*given):
+        with pytest.raises(InputError, match="is driving"), lab.book.opened(*given) as plan:
+            conduct.Conductor(lab.book, plan, lab.daemon, lab.rig.run, lab.said.append, input).run()
+
+    (lab := Lab(tmp_path)).rig.request(Request.START)
+    refused([str(policy_that("forward"))], 1)
+    assert not list(lab.book.folder.iterdir())
+    plan = lab.book.open([str(policy_that("left"))], 2)
+    refused([], None)
+    assert lab.book.read() == plan

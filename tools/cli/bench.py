@@ -6,7 +6,8 @@ from typing import Annotated, Literal
 
 import typer
 
-from tools.cli.robot import AsJson
+from tools.cli.options import AsJson
+from tools.cli.output import show
 from tools.cli.world import Player, SimConfig, compile_simulator, read_sim_settings, sim_changes
 
 app = typer.Typer(help="Measure speed beside peers (needs the bench extra), stops and endurance.", no_args_is_help=True)
@@ -56,7 +57,7 @@ def train(
     from tools.bench.train import bench_train
 
     typer.echo("measuring training", err=True)
-    _show(bench_train(device, iterations), as_json)
+    show(bench_train(device, iterations), as_json)
 
 
 @app.command("guard")
@@ -67,7 +68,7 @@ def guard(
     from tools.bench.guard import bench_guard
 
     typer.echo(f"driving {episodes} simulated episodes a row", err=True)
-    _show(bench_guard(episodes), as_json)
+    show(bench_guard(episodes), as_json)
 
 
 @app.command("frames")
@@ -82,7 +83,7 @@ def frames(
     from tools.bench.frames import bench_frames
 
     typer.echo("pasting pyramids", err=True)
-    _show(bench_frames(folder, load_policy(name), pastes), as_json)
+    show(bench_frames(folder, load_policy(name), pastes), as_json)
 
 
 @app.command("unity")
@@ -98,16 +99,7 @@ def unity(
     settings = read_sim_settings(config, sim_changes(None, None, "unity", player))
     compile_simulator(settings)
     typer.echo("timing the player", err=True)
-    _show(bench_unity(settings, rounds), as_json)
-
-
-def _show(report: dict, as_json: bool) -> None:
-    import yaml
-
-    print(
-        json.dumps(report) if as_json else yaml.safe_dump(report, sort_keys=False, default_flow_style=None),
-        end="\n" * as_json,
-    )
+    show(bench_unity(settings, rounds), as_json)
 
 
 @app.command("safety")
@@ -158,7 +150,7 @@ def probation(
     """Install a policy on an emulated robot, and collect until it is proven or rolled back."""
     from tools.bench.probation import bench_probation
 
-    _show(bench_probation(name, seed, full_size, lambda line: typer.echo(line, err=True)), as_json)
+    show(bench_probation(name, seed, full_size, lambda line: typer.echo(line, err=True)), as_json)
 
 
 @app.command("hub")
@@ -173,7 +165,7 @@ def hub(
     from tools.bench.hub import bench_hub
 
     report = bench_hub(robots, each, indexed, finetune, lambda line: typer.echo(line, err=True))
-    _show(report, as_json)
+    show(report, as_json)
     raise typer.Exit(not report["passed"])
 
 
@@ -191,5 +183,5 @@ def loop(
     compile_simulator(read_sim_settings(None, {}))
     plan = Plan(minutes, episodes, ["--config", str(config.absolute())] if config else [])
     report = bench_loop(out.absolute(), plan, lambda line: typer.echo(line, err=True))
-    _show(report, as_json)
+    show(report, as_json)
     raise typer.Exit(not report["passed"])

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from policy.errors import InputError
-from tools.cli.robot import AsJson, PolicyName
+from tools.cli.options import AsJson, PolicyName
 from tools.cli.world import (
     FIRST_UNSEEN_SEED,
     Map,
@@ -26,6 +26,7 @@ from tools.cli.world import (
 )
 
 if TYPE_CHECKING:
+    from policy.runtime import Policy
     from sim_train.sim.settings import SimSettings
 
 app = typer.Typer()
@@ -34,6 +35,10 @@ FILMED_EPISODES = 5
 LOG_S = 5.0  # between lines of progress, where there is no terminal to redraw
 
 OpenNI = Annotated[bool, typer.Option("--openni", help="Pass the pictures through the real OpenNI2 library.")]
+Objects = Annotated[bool, typer.Option("--objects", help="Generated objects for pyramids; one is sought by its photo.")]
+Carton = Annotated[
+    Path | None, typer.Option("--target", metavar="PHOTO", help="Search for a carton that wears this photo's middle.")
+]
 
 
 @app.command()
@@ -48,6 +53,8 @@ def demo(
     player: Player = None,
     config: SimConfig = None,
     policy: PolicyName = None,
+    objects: Objects = False,
+    photo: Carton = None,
     state_dir: Annotated[Path, typer.Option(help="Where the recordings and the video go.")] = Path("runs/demo"),
     as_json: AsJson = False,
 ) -> None:
@@ -59,13 +66,16 @@ def demo(
 
     from policy.episode import RATES, Episode
     from policy.record import read_episode
+    from policy.runtime import load_policy
     from robot.settings import RobotSettings
     from robot.status import Status
     from sim_train import video
     from sim_train.sim.batch import drawn_by
     from tools.emulator.demo import Result, play
 
-    world = _world(config, sim_changes(preset, floor_plan, renderer, player))
+    named = load_policy(policy) if policy else None
+    changes = sim_changes(preset, floor_plan, renderer, player)
+    world = _world(config, changes, objects or bool(named and named.takes_goal), photo, named)
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, signal.default_int_handler)  # so that it tidies up
     results: list[Result] = []
@@ -117,18 +127,24 @@ def emulate(
     renderer: Renderer = None,
     player: Player = None,
     config: SimConfig = None,
+    objects: Objects = False,
+    photo: Carton = None,
+    facing: Annotated[
+        bool, typer.Option("--facing", help="Stand before the target until Enter, to try `target --from-camera`.")
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Run the emulated robot alone until Ctrl-C, and print the command that attaches a daemon to it."""
+    import select
     import shlex
 
     from robot.settings import RobotSettings
     from sim_train.sim.site import Site
-    from tools.emulator.demo import settings_for
+    from tools.emulator.demo import facing_pose, settings_for, target_in
     from tools.emulator.real_time import Emulator
     from tools.emulator.turtlebot import TurtleBot
 
-    world = _world(config, sim_changes(preset, floor_plan, renderer, player))
+    world = _world(config, sim_changes(preset, floor_plan, renderer, player), objects or facing, photo)
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: sys.exit())
     with ExitStack() as stack:
@@ -137,21 +153,47 @@ def emulate(
         emulator.write_settings(settings_for(site, RobotSettings()))
         words = [*(f"{name}={value}" for name, value in emulator.environment.items()), "turtleseek", "run"]
         found_at = {"port": emulator.port, "camera": emulator.camera_uri, "environment": emulator.environment}
-        command = shlex.join([*words, "--config", str(emulator.config)])
+        words += ["--config", str(emulator.config)]
+        if facing:
+            emulator.turtlebot.body.pose = facing_pose(site)
+        elif target := target_in(site, seed, world):
+            (picture := emulator.config.with_name(f"office-{seed}.png")).write_bytes(target.png())
+            words += ["--target", str(picture)]
+        command = shlex.join(words)
         print(
             json.dumps({**found_at, "config": str(emulator.config), "command": command})
             if as_json
-            else f"{command} --start",
+            else command + " --start" * (not facing),
             flush=True,
         )
+        if facing:
+            print("Then run `turtleseek target --from-camera`. Enter carries the robot to its start.", file=sys.stderr)
+            while not select.select([sys.stdin], [], [], 0)[0]:
+                emulator.run(0.2)
+            if sys.stdin.readline():
+                emulator.turtlebot.lift()
+                emulator.run(0.2)
+                emulator.turtlebot.set_down(site)
+                print("Now run `turtleseek start`.", file=sys.stderr)
         while not emulator.turtlebot.verdict:
             emulator.run(0.2)
         print(f"office {seed}: {emulator.turtlebot.verdict.replace('_', ' ')} (simulated)", file=sys.stderr)
         emulator.run(float("inf"))
 
 
-def _world(config: Path | None, changes: dict) -> "SimSettings":
-    world = read_sim_settings(config, changes)
+def _world(
+    config: Path | None, changes: dict, objects: bool, photo: Path | None, policy: "Policy | None" = None
+) -> "SimSettings":
+    from policy.goal import read_goal
+
+    if photo:
+        read_goal(photo)  # a bad one is refused before anything is compiled
+        changes |= {"target": str(photo.absolute())}
+    world = read_sim_settings(config, changes | ({"objects": True} if objects or photo else {}))
+    if world.objects and policy and not policy.takes_goal:
+        raise InputError(
+            f"policy {policy.name} finds only the pyramid, not a photo's object; name no policy, or `photo`"
+        )
     if world.preset == "limited" and not world.map:
         raise InputError("in `limited` touching the target is success, but the daemon takes any touch for a collision")
     compile_simulator(world)

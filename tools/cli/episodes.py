@@ -1,21 +1,23 @@
-"""`view`, and `episodes`, which works on a robot's recordings or, with --hub, on a hub's."""
+"""`episodes`, which works on a robot's recordings or, with --hub, on a hub's."""
 
 import json
-import math
-import time
 from contextlib import suppress
-from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 from policy.errors import InputError
-from tools.cli.hub import open_store, share_files, table
-from tools.cli.robot import STATE_DIR, AsJson, StateDir, _show
+from tools.cli.hub import open_store
+from tools.cli.options import (
+    STATE_DIR,
+    AsJson,
+    StateDir,
+    share_files,
+)
+from tools.cli.output import show, table
 
 if TYPE_CHECKING:
-    from policy.episode import Episode
     from sim_train.hub.store import Store
 
 app = typer.Typer()
@@ -25,59 +27,6 @@ app.add_typer(episodes_app, name="episodes")
 Hub = Annotated[Path | None, typer.Option(help="A hub's folder, in place of this robot's.")]
 Name = Annotated[str, typer.Argument(metavar="EPISODE", help="As `episodes list` names it.")]
 Names = Annotated[list[str], typer.Argument(metavar="EPISODE...", help="As `episodes list` names them.")]
-
-
-@app.command()
-def view(
-    name: Annotated[str, typer.Argument(metavar="EPISODE", help="An .mcap file, or a name from `episodes list`.")],
-    out: Annotated[Path | None, typer.Option(help="The video.  [default: EPISODE.mp4, in this folder]")] = None,
-    hub: Hub = None,
-    state_dir: StateDir = STATE_DIR,
-    as_json: AsJson = False,
-) -> None:
-    """Make a video of a recording, and sum it up."""
-    from rich.console import Console
-    from rich.progress import track
-
-    from policy.record import read_episode
-    from sim_train import video
-
-    if hub:
-        with open_store(hub) as store:
-            path = store.episode_path(*_on_hub(store, name))
-    else:
-        path = Path(name) if Path(name).is_file() else _on_robot(state_dir, name)
-    out = out or Path(f"{path.stem}.mp4")
-    if out.suffix.lower() != ".mp4" or not out.parent.is_dir() or out.resolve() == path.resolve():
-        raise InputError(f"{out}: --out takes the name of an .mp4 file, in a folder that exists")
-    episode = read_episode(path)
-    if episode.steps:
-        frames, console = len(episode.steps) + video.HOLD_S * video.FPS, Console(stderr=True)
-        video.film(episode, out, lambda each: track(each, "drawing", frames, console=console, transient=True))
-    report = _summary(episode) | {"video": str(out.absolute()) if episode.steps else None}
-    print(json.dumps(report) if as_json else _in_words(report))
-
-
-def _summary(episode: "Episode") -> dict:
-    about, steps = episode.beginning, episode.steps
-    return {
-        "outcome": episode.ending.outcome.value,
-        "steps": len(steps),
-        "seconds": round(episode.ending.time_s - about.time_s, 2),
-        "distance_m": round(sum(math.dist(one.pose[:2], other.pose[:2]) for one, other in pairwise(steps)), 2),
-        "guarded_steps": sum(step.carried_out != step.chosen and not step.found for step in steps),
-        "started": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(episode.started_unix_ns // 10**9)),
-        "policy": about.policy_name,
-        "policy_sha256": about.policy_sha256,
-        "trial": about.trial,
-        "events": [{"at_s": round(event.time_s - about.time_s, 2), "text": event.text} for event in episode.events],
-    }
-
-
-def _in_words(report: dict) -> str:
-    events = "; ".join(f"{event['text']} at {event['at_s']} s" for event in report["events"])
-    lines = [{"": key.replace("_", " "), " ": value} for key, value in (report | {"events": events}).items()]
-    return table([line for line in lines if line[" "] not in ("", None)]).lstrip()
 
 
 @episodes_app.command("list")
@@ -155,12 +104,12 @@ def delete(names: Names, hub: Hub = None, state_dir: StateDir = STATE_DIR) -> No
 
     if hub:
         with open_store(hub) as store:
-            for robot, episode in dict.fromkeys([_on_hub(store, name) for name in names]):
+            for robot, episode in dict.fromkeys([on_hub(store, name) for name in names]):
                 store.delete(robot, episode)
                 print(f"deleted {robot}/{episode}")
         return
     ledger = Ledger(state_dir)
-    for path in dict.fromkeys([_on_robot(state_dir, name) for name in names]):
+    for path in dict.fromkeys([on_robot(state_dir, name) for name in names]):
         try:
             path.unlink()
         except PermissionError as error:
@@ -183,23 +132,23 @@ def _mark(
     no_claim = InputError(f'{names[0]} did not end in a claim of "found", so there is nothing to judge')
     if hub:
         with open_store(hub) as store:
-            for robot, episode in [_on_hub(store, name) for name in names]:
+            for robot, episode in [on_hub(store, name) for name in names]:
                 if mark == "verdict" and store.find(robot, episode)["outcome"] != Outcome.FOUND:
                     raise no_claim
                 store.mark(robot, episode, mark, to)
     else:
         ledger = Ledger(state_dir)
         share_files()
-        for path in [_on_robot(state_dir, name) for name in names]:
+        for path in [on_robot(state_dir, name) for name in names]:
             if mark == "verdict" and read_episode(path).ending.outcome != Outcome.FOUND:
                 raise no_claim
             ledger.set_marks(path.stem, msgspec.structs.replace(ledger.marks(path.stem), **{mark: to}))
         with suppress(InputError):
             ask(state_dir, "sync")
-    _show({"episodes": len(names), mark: str(to).lower()}, as_json=False)
+    show({"episodes": len(names), mark: str(to).lower()}, as_json=False)
 
 
-def _on_hub(store: "Store", name: str) -> tuple[str, str]:
+def on_hub(store: "Store", name: str) -> tuple[str, str]:
     robot, slash, episode = name.removesuffix(".mcap").partition("/")
     if not slash:
         raise InputError(f"{name}: on a hub an episode is named ROBOT/ID")
@@ -207,7 +156,7 @@ def _on_hub(store: "Store", name: str) -> tuple[str, str]:
     return robot, episode
 
 
-def _on_robot(state_dir: Path, name: str) -> Path:
+def on_robot(state_dir: Path, name: str) -> Path:
     """`name` may also be the file's path, as a shell completes it."""
     given, folder = Path(name), state_dir / "episodes"
     path = folder / f"{given.name.removesuffix('.mcap')}.mcap"

@@ -1,25 +1,25 @@
-"""`hub`, `pair` and `sync`."""
+"""`hub`, and the commands that look after one."""
 
 import importlib.util
 import json
-import os
 import shlex
 import signal
 import sys
 import time
-from collections.abc import Callable
-from contextlib import closing, suppress
+from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from policy.errors import InputError
-from tools.cli.robot import STATE_DIR, AsJson, StateDir, _show
+from tools.cli.options import (
+    AsJson,
+)
+from tools.cli.output import show, table
 from tools.cli.world import sim_changes
 
 if TYPE_CHECKING:
-    from robot.sync.runner import SyncStatus
     from sim_train.hub.store import Store
 
 app = typer.Typer()
@@ -27,7 +27,6 @@ hub_app = typer.Typer()
 app.add_typer(hub_app, name="hub")
 
 HUB_FOLDER = Path("~/.local/share/turtleseek/hub").expanduser()
-POLL_S, LOG_S = 0.1, 2.0
 
 HubFolder = Annotated[Path, typer.Option("--folder", "--hub", help="Where the hub keeps everything.")]
 
@@ -126,117 +125,10 @@ def publish(
     path = policy_path(policy)
     with open_store(folder) as store:
         published = store.publish(path, f"{path.name}, by hand. {note}".strip())
-    _show({"published": published.name, "sha256": published.sha256}, as_json)
-
-
-@app.command()
-def pair(
-    word: Annotated[
-        str | None, typer.Argument(metavar="NAME_OR_LINE", help="On the hub, a name. On the robot, the hub's answer.")
-    ] = None,
-    folder: HubFolder = HUB_FOLDER,
-    state_dir: StateDir = STATE_DIR,
-    undo: Annotated[bool, typer.Option("--undo", help="On the robot: forget the hub, and send nothing more.")] = False,
-    as_json: AsJson = False,
-) -> None:
-    """Pair a robot with a hub: run `pair NAME` on the hub, and paste the line that it prints on the robot."""
-    if undo == bool(word):
-        raise InputError("give a name for the robot (on the hub), the line that this prints (on the robot), or --undo")
-    if word and not any(sign in word for sign in "/@"):
-        _invite(folder, word, as_json)
-        return
-    from policy.sync import read_invitation
-    from robot.processes.control_socket import ask
-    from robot.sync import client, pairing
-    from robot.sync.ledger import Ledger
-
-    report: dict[str, object] = {"paired": not undo}
-    if word:
-        paired, hello = client.accept(read_invitation(word))
-        share_files()
-        pairing.save_pairing(state_dir, paired)
-        report |= {"hub": paired.url, "robot": hello.robot, "backlog": len(Ledger(state_dir).waiting())}
-    else:
-        pairing.unpair(state_dir)
-    with suppress(InputError):
-        ask(state_dir, "sync")
-    _show(report, as_json)
-
-
-def _invite(folder: Path, robot: str, as_json: bool) -> None:
-    from sim_train.hub import access
-
-    with open_store(folder) as store:
-        replaced = any(row["name"] == robot and not row["revoked"] for row in access.robots(store))
-        invitation = access.invite(store, robot)
-    line = f"turtleseek pair {invitation}"
-    typer.echo(
-        f"The token that {robot} had has ended. " * replaced + "Run this on the robot, and keep it secret:", err=True
-    )
-    print(json.dumps({"robot": robot, "invitation": str(invitation), "command": line}) if as_json else line)
-
-
-@app.command()
-def sync(state_dir: StateDir = STATE_DIR, as_json: AsJson = False) -> None:
-    """Send this robot's recordings to its hub now, and fetch the hub's policy. Works with or without a daemon."""
-    import msgspec
-
-    from robot.policies import Policies
-    from robot.processes.control_socket import NoDaemonError, ask
-    from robot.sync.pairing import read_pairing
-    from robot.sync.runner import Syncer, SyncSettings
-
-    if not read_pairing(state_dir):
-        raise InputError(f"the robot in {state_dir} is not paired; begin with `turtleseek pair NAME` on the hub")
-    policies = Policies(state_dir)
-    taken = policies.index().from_hub
-    try:
-        before = ask(state_dir, "sync").sync
-        after = _await_round(lambda: ask(state_dir, "status").sync)
-    except NoDaemonError:
-        share_files()
-        with closing(Syncer(state_dir, SyncSettings(), policies.take_from_hub, policies.wants)) as syncer:
-            before = syncer.status()
-            syncer.start()
-            after = _await_round(syncer.status)
-    index = policies.index()
-    installed = next((each.name for each in index.installed if each.sha256 == index.from_hub != taken), None)
-    report = msgspec.structs.asdict(after) | {"uploaded": after.uploaded - before.uploaded, "installed": installed}
-    del report["busy"]
-    _show(report if as_json else report | {"last_error": ""}, as_json)
-    if after.last_error:
-        raise InputError(after.last_error)
-
-
-def _await_round(status: Callable[[], "SyncStatus"]) -> "SyncStatus":
-    logged_s = time.monotonic()
-    while (now := status()).busy:
-        time.sleep(POLL_S)
-        if time.monotonic() - logged_s > LOG_S:
-            logged_s = time.monotonic()
-            typer.echo(f"syncing: {now.backlog} to send", err=True)
-    return now
+    show({"published": published.name, "sha256": published.sha256}, as_json)
 
 
 def open_store(folder: Path) -> "closing[Store]":
     from sim_train.hub.store import Store
 
     return closing(Store(folder))
-
-
-def share_files() -> None:
-    """A service's user must be able to read what this one writes. It is the folders that keep others out."""
-    os.umask(0o022)
-
-
-def table(rows: list[dict]) -> str:
-    """What robots sent is shown as text, and cannot steer a terminal."""
-
-    def cell(value: object) -> str:
-        text = "yes" if value is True else "" if value is None or value is False else str(value)
-        return "".join(letter if letter.isprintable() else "?" for letter in text)
-
-    columns = [[key.replace("_", " "), *(cell(row[key]) for row in rows)] for key in (rows[0] if rows else ())]
-    widths = [(column, max(map(len, column))) for column in columns if any(column[1:])]
-    padded = [[text.ljust(width) for text in column] for column, width in widths]
-    return "\n".join("  ".join(line).rstrip() for line in zip(*padded, strict=True))

@@ -16,13 +16,17 @@ from tools.cli import (
     evaluate,
     finetune,
     hub,
+    look,
+    pairing,
     policies,
     robot,
     setup,
     study,
+    target,
     train,
     trial,
     unity,
+    view,
 )
 
 EXTRAS = {
@@ -45,7 +49,11 @@ app = typer.Typer(
 app.add_typer(demo.app)
 app.add_typer(evaluate.app)
 app.add_typer(robot.app)
+app.add_typer(target.app)
+app.add_typer(look.app)
 app.add_typer(hub.app)
+app.add_typer(pairing.app)
+app.add_typer(view.app)
 app.add_typer(episodes.app)
 app.add_typer(setup.app)
 app.add_typer(train.app)

@@ -9,7 +9,7 @@ import typer
 
 from policy.errors import InputError
 from robot.state_folder import default_settings_file
-from tools.cli.robot import STATE_DIR, AsJson, Camera, Config, PolicyName, robot_settings
+from tools.cli.options import STATE_DIR, AsJson, Camera, Config, PolicyName, robot_settings
 
 app = typer.Typer()
 

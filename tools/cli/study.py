@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from tools.cli import target_driven
-from tools.cli.robot import AsJson
+from tools.cli.options import AsJson
 from tools.cli.world import compile_simulator
 
 app = typer.Typer(help="Run the papers' experiments in simulation (needs the train extra).", no_args_is_help=True)

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from policy.errors import InputError
-from tools.cli.robot import AsJson
+from tools.cli.options import AsJson
 from tools.cli.world import compile_simulator, read_sim_settings, sim_changes
 
 app = typer.Typer()

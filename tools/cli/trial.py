@@ -1,6 +1,7 @@
 """`trial`."""
 
 import json
+import signal
 import sys
 import time
 from functools import partial
@@ -9,8 +10,12 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from policy.errors import InputError
-from tools.cli.hub import share_files
-from tools.cli.robot import STATE_DIR, AsJson, StateDir
+from tools.cli.options import (
+    STATE_DIR,
+    AsJson,
+    StateDir,
+    share_files,
+)
 
 if TYPE_CHECKING:
     from tools.trial.book import Book
@@ -61,10 +66,14 @@ def _conduct(book: "Book", policies: list[str], episodes: int | None) -> None:
     daemon = partial(ask, book.state_dir)
     if not (plan := book.read()) or plan.next_turn():
         daemon("status")  # nothing is made or frozen without one
-    with book.alone():
-        plan = book.open(policies, episodes)
+    with book.opened(policies, episodes) as plan:
+        for number in (signal.SIGTERM, signal.SIGHUP):
+            signal.signal(number, lambda number, _: sys.exit(128 + number))
         try:
             Conductor(book, plan, daemon, time.sleep, partial(print, file=sys.stderr), _hear).run()
+        except SystemExit:
+            daemon("stop")
+            raise
         except (EOFError, KeyboardInterrupt):
             daemon("stop")
             print(f"\nPaused, with the policies frozen. Go on with `turtleseek trial {book.name}`,", file=sys.stderr)

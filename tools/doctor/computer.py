@@ -11,13 +11,15 @@ import numpy as np
 
 from policy.actions import STEP_S
 from policy.errors import InputError
+from policy.goal import GOAL_SHAPE
 from policy.observation import MOTION_SIZE
-from policy.runtime import Policy, load_policy
+from policy.runtime import Policy
 from robot.notify import INHIBIT, NAME
 from robot.recorder import MB
 from robot.settings import RecordingSettings
-from robot.steward import Steward
-from tools.doctor.finding import Finding
+from robot.steward import steward_for
+from robot.target import name_of
+from tools.doctor.finding import Finding, failure
 
 TIMED_STEPS, TIMED_S = 100, 2.0
 MAX_INFERENCE_S = 0.3 * STEP_S  # the picture's age and the guard need the rest of a step's lease
@@ -26,7 +28,7 @@ MAX_INFERENCE_S = 0.3 * STEP_S  # the picture's age and the guard need the rest 
 def policy(name: str | None, state_dir: Path) -> Iterator[Finding]:
     """The one that would drive."""
     try:
-        steward = Steward(state_dir, load_policy(name), name is not None)
+        steward = steward_for(state_dir, name)
     except InputError as error:
         fix = "copy the file again, or remove `policy` from the settings to use the shipped one"
         yield Finding("policy", "failed", str(error), fix)
@@ -35,6 +37,10 @@ def policy(name: str | None, state_dir: Path) -> Iterator[Finding]:
     loaded = steward.choice.policy
     detail = f"{loaded.name} ({loaded.sha256[:12]}) gives its known answers on this CPU"
     yield Finding("policy", "ok", "; ".join(filter(None, (detail, steward.note))))
+    if refusal := steward.choice.refusal:
+        yield failure("target", refusal, "install turtleseek again")
+    else:
+        yield Finding("target", "ok", name_of(steward.choice.target))
     yield inference(_step_times_s(loaded))
 
 
@@ -43,7 +49,7 @@ def _step_times_s(loaded: Policy) -> list[float]:
     memory, times_s = loaded.blank_memory(), list[float]()
     while len(times_s) < TIMED_STEPS and sum(times_s) < TIMED_S:
         started_s = time.perf_counter()
-        _, memory = loaded.step(image, np.zeros(MOTION_SIZE, np.float32), memory)
+        _, memory = loaded.step(image, np.zeros(MOTION_SIZE, np.float32), memory, np.zeros(GOAL_SHAPE, np.uint8))
         times_s.append(time.perf_counter() - started_s)
     return times_s
 

@@ -4,7 +4,8 @@ import csv
 import io
 import random
 import secrets
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Literal
 
@@ -19,6 +20,7 @@ from policy.stored import read_stored
 from policy.sync import NAME, NAME_RULE
 from robot.policies import Policies, fit_to_drive
 from robot.state_folder import share_folder
+from robot.target import KeptTarget, Target, mismatch
 
 ABORTED = "aborted"
 
@@ -50,6 +52,7 @@ class Plan(msgspec.Struct):
     episodes: int  # for each policy
     seed: int
     rows: list[Row] = []
+    target: Target | None = None  # the robot's when the trial began; None is the pyramid
     format_version: Literal[1] = 1
 
     @property
@@ -88,9 +91,11 @@ class Book:
         return self.folder / f"{digest}.tflite"
 
     def open(self, names: list[str], episodes: int | None) -> Plan:
-        """The plan so far, or a new one with copies of its policies, which nothing can then change."""
-        files = self._gather(names)
-        if plan := self.read():
+        """The plan so far, or a new one with copies of its policies and target, which nothing can then change."""
+        plan = self.read()
+        target = plan.target if plan else KeptTarget(self.state_dir).read()
+        files = self._gather(names, target)
+        if plan:
             if episodes not in (None, plan.episodes) or (files and set(files) != set(plan.policies)):
                 raise InputError(
                     f"the trial {self.name} has other policies or episodes; leave them out to go on with it"
@@ -100,10 +105,25 @@ class Book:
             raise InputError(f"there is no trial {self.name} yet; begin it with --policies and --episodes")
         for entrant, data in files.items():
             write_atomically(self.policy_file(entrant.sha256), data)
-        self.save(plan := Plan(self.name, list(files), episodes, secrets.randbits(32)))
+        self.save(plan := Plan(self.name, list(files), episodes, secrets.randbits(32), target=target))
         return plan
 
-    def _gather(self, names: list[str]) -> dict[Entrant, bytes]:
+    @contextmanager
+    def opened(self, names: list[str], episodes: int | None) -> Iterator[Plan]:
+        """For one operator. A new trial that is refused before its first episode leaves nothing behind."""
+        with self.alone():
+            new, before = not self.read(), set(self.folder.iterdir())
+            plan = self.open(names, episodes)
+            try:
+                yield plan
+            except (InputError, OSError):
+                if new and not plan.rows:
+                    Policies(self.state_dir).release(self.name)
+                    for path in set(self.folder.iterdir()) - before:
+                        path.unlink()
+                raise
+
+    def _gather(self, names: list[str], target: Target | None) -> dict[Entrant, bytes]:
         policies, files = Policies(self.state_dir), dict[Entrant, bytes]()
         installed = {each.name: each for each in reversed(policies.index().usable)}
         for name in names:
@@ -115,6 +135,9 @@ class Book:
                 path = policies.file(installed[name].sha256)
             data = read_policy_bytes(path)
             policy = fit_to_drive(data, path)
+            if mismatch(name, policy.takes_goal, target):
+                sought = target.name if target else "the pyramid"
+                raise InputError(f"{name} cannot search for {sought}; `turtleseek target` sets a new trial's target")
             if any(each.sha256 == policy.sha256 for each in files):
                 raise InputError(f"{name}: that policy is in the trial already")
             label = name if name in installed else policy.name

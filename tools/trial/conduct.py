@@ -48,12 +48,14 @@ class Conductor:
     def _start(self, round_: int, entrant: Entrant) -> Row:
         if self.daemon("status").state in MOVING:
             raise InputError("the robot is driving; run `turtleseek stop` first")
-        hold = Hold(self.plan.name, len(self.plan.rows) + 1, entrant.name, entrant.sha256)
+        hold = Hold(self.plan.name, len(self.plan.rows) + 1, entrant.name, entrant.sha256, self.plan.target)
         Policies(self.book.state_dir).hold(hold, read_policy_bytes(self.book.policy_file(entrant.sha256)))
         # The operator is not told which policy it is, lest that sway the placing or the verdict.
         same = any(row.round == round_ for row in self.plan.rows)
         place = "Put robot and target back as before" if same else "Choose new places for robot and target"
         self.say(f"\nEpisode {hold.number}, round {round_} of {self.plan.episodes}. {place}.")
+        if self.plan.target:
+            self.say(f"The target is the object in {self.plan.target.name}.")
         while True:
             while self.ask("Stand clear, and type go: ").lower() != "go":  # a stray Enter must not move the robot
                 pass
@@ -75,7 +77,7 @@ class Conductor:
 
     def _await(self, done: Callable[[Status], object], patience_s: float = PATIENCE_S) -> Status:
         for polls in itertools.count():
-            if done(status := self.daemon("status")) or polls * POLL_S > patience_s:
+            if done(status := self.daemon("attend")) or polls * POLL_S > patience_s:
                 break
             self.sleep(POLL_S)
         return status

@@ -7,6 +7,7 @@ from typing import Any
 from policy.claim import spl
 from policy.episode import RATES
 from policy.intervals import Interval, mean_interval, paired_interval, rate_interval, student_95
+from robot.target import name_of
 from tools.trial.book import ABORTED, Plan, Row
 
 
@@ -16,6 +17,7 @@ def summarise(plan: Plan) -> dict[str, Any]:
     aborted = [row.policy for row in plan.rows if row.verdict == ABORTED]
     return {
         "trial": plan.name,
+        "target": name_of(plan.target),
         "complete": not plan.next_turn(),
         "planned_episodes": plan.episodes,
         "policies": [
@@ -63,7 +65,7 @@ def describe(summary: dict[str, Any]) -> str:
         return f"  {name.replace('_', ' '):26}{'none' if value is None else format(value, style):>6}{bounds}"
 
     state = "complete" if summary["complete"] else "unfinished"
-    lines = [f"Trial {summary['trial']}, {state}. Brackets hold 95% intervals."]
+    lines = [f"Trial {summary['trial']}, {state}. Target: {summary['target']}. Brackets hold 95% intervals."]
     for each in summary["policies"]:
         done = f"{each['episodes']} of {summary['planned_episodes']} episodes, and {each['aborted']} aborted"
         lines.append(f"{each['policy']} ({each['sha256'][:12]}): {done}")

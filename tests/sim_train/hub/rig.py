@@ -59,12 +59,12 @@ def trainable(store):
     return [episode.id for episode in store.training_episodes()]
 
 
-def record(path, outcome=Outcome.FOUND, steps=3, policy="default", trial="", **changes):
+def record(path, outcome=Outcome.FOUND, steps=3, policy="default", trial="", goal=None, **changes):
     """A recording whose pictures depend on its path. `changes` go into each step."""
     generator = np.random.default_rng(list(f"{path.parent.parent.name}/{path.name}".encode()))
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("wb") as file:
-        beginning = Beginning(0.0, policy, policy.encode().hex().ljust(64, "0")[:64], GuardSettings(), trial)
+        beginning = Beginning(0.0, policy, policy.encode().hex().ljust(64, "0")[:64], GuardSettings(), trial, goal)
         writer = RecordWriter(file, beginning, 1_800_000_000 * 10**9)
         for number in range(steps):
             image = generator.integers(0, 256, (6, 8, 4), np.uint8).repeat(10, 0).repeat(10, 1)

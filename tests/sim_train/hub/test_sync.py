@@ -3,6 +3,7 @@
 import socket
 import time
 
+import cv2
 import numpy as np
 import pytest
 
@@ -10,6 +11,7 @@ from policy import sync
 from policy.episode import Outcome
 from policy.errors import InputError
 from policy.file import sha256
+from policy.goal import GOAL_SHAPE
 from policy.marks import Marks
 from policy.runtime import policy_path
 from robot.sync import client
@@ -222,3 +224,10 @@ def test_a_pairing_line_survives_wrapping_and_a_cut_one_is_named(hub, robot):
     token = read_pairing(robot.state_dir).token.encode()
     assert not any(token in path.read_bytes() for path in hub.store.folder.glob("hub.sqlite*"))
     assert not hub.store.folder.stat().st_mode & 0o077
+
+
+def test_the_poster_of_a_search_for_a_photo_shows_that_photo(hub, robot):
+    robot.record("a", goal=np.full(GOAL_SHAPE, (250, 120, 0), np.uint8))
+    robot.sync()
+    poster = cv2.imread(str(hub.store.poster_path("rosie", "a")))[..., ::-1]
+    assert trainable(hub.store) == ["a"] and abs(poster[20:90, -90:-20] - np.array((250, 120, 0))).max() < 10
