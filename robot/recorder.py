@@ -230,3 +230,5 @@ class Recorder:
             else:
                 self._store.write(item)
                 self._steward.follow(item)
+                if self._queue.empty():  # so that a target set during an episode is ready for a start right after it
+                    self._steward.refresh()
