@@ -15,10 +15,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from primesense import openni2
-from primesense.utils import InitializationError, OpenNIError
 
 from drivers.errors import DeviceError
+from drivers.openni import InitializationError, OpenNIError, openni2
 
 WIDTH = 320
 HEIGHT = 240

@@ -9,6 +9,7 @@ from pathlib import Path
 
 CHECKOUT = Path(__file__).parents[2]
 PACKAGES = "python3,libstdc++6,libopenni2-0"
+LIBRARIES = "usr/lib/aarch64-linux-gnu"
 PYTHONS = ("3.10", "3.11", "3.12", "3.13")
 UBUNTU_22_04, DEBIAN_12 = "aarch64-manylinux_2_35", "aarch64-manylinux_2_36"  # by their glibc
 # Of a Raspberry Pi 4 and 5, with their part numbers and features. The runtime has other int8 kernels for each.
@@ -38,6 +39,7 @@ def build(folder):
         shutil.rmtree(folder / "debian", ignore_errors=True)
         extract = ["mmdebstrap", "--quiet", "--variant=extract", "--arch=arm64", f"--include={PACKAGES}", "bookworm"]
         subprocess.run([*extract, folder / "debian"], check=True)
+        (folder / "debian" / LIBRARIES / "libOpenNI2.so").symlink_to("libOpenNI2.so.0")
         (folder / "debian.done").touch()
     target = ("--target", folder / "packages", "--python-version", "3.11", "--python-platform", DEBIAN_12)
     uv(folder, "install", "--requirements", CHECKOUT / "pyproject.toml", "--upgrade", *target, *NO_COMPILER)
@@ -56,6 +58,8 @@ def python(folder, cpu):
     (root / "proc/cpuinfo").write_text("".join(f"processor\t: {number}\n{core}" for number in range(os.cpu_count())))
     path = root / "usr/bin/emulated-python"
     command = ["qemu-aarch64", "-cpu", cpu, "-L", root, "-U", "OPENBLAS_CORETYPE"]  # that could name the host's CPU
+    # The binding changes to the library's folder, which qemu does not redirect, so it is given the whole path.
+    command += ["-E", f"OPENNI2_REDIST={root / LIBRARIES}"]
     command += ["-0", path, root / "usr/bin/python3.11", "-s"]
     path.write_text(f'#!/bin/sh\nexec {shlex.join(map(str, command))} "$@"\n')
     path.chmod(0o755)

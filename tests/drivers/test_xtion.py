@@ -10,11 +10,10 @@ from concurrent.futures import ProcessPoolExecutor
 import cv2
 import numpy as np
 import pytest
-from primesense import openni2
-from primesense.utils import OpenNIError
 
 from drivers import xtion as driver
 from drivers.errors import DeviceError
+from drivers.openni import OpenNIError, openni2
 from drivers.xtion import CaptureClock, Xtion
 from policy.observation import shrink
 from tests.drivers.oni import write_oni
