@@ -12,6 +12,8 @@ from tools.cli import (
     base,
     bench,
     demo,
+    doctor,
+    emulate,
     episodes,
     evaluate,
     finetune,
@@ -20,7 +22,7 @@ from tools.cli import (
     pairing,
     policies,
     robot,
-    setup,
+    service,
     study,
     target,
     train,
@@ -47,6 +49,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.add_typer(demo.app)
+app.add_typer(emulate.app)
 app.add_typer(evaluate.app)
 app.add_typer(robot.app)
 app.add_typer(target.app)
@@ -55,7 +58,8 @@ app.add_typer(hub.app)
 app.add_typer(pairing.app)
 app.add_typer(view.app)
 app.add_typer(episodes.app)
-app.add_typer(setup.app)
+app.add_typer(doctor.app)
+app.add_typer(service.app)
 app.add_typer(train.app)
 app.add_typer(finetune.app)
 app.add_typer(trial.app)

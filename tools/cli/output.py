@@ -10,7 +10,7 @@ def show(report: dict, as_json: bool) -> None:
 
 def _lines(report: dict, indent: str = "") -> Iterator[str]:
     """A line for each value that is not empty. A table of plain values shares one, and a deeper one is indented."""
-    labels = {key: indent + _in_words(key) for key, value in report.items() if value not in ("", None)}
+    labels = {key: indent + _in_words(key) for key, value in report.items() if value not in ("", None, {})}
     width = max([18, *map(len, labels.values())]) + 2
     for key, label in labels.items():
         value = report[key]

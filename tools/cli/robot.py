@@ -40,18 +40,16 @@ def run(
     """Run the daemon. The robot stands still until it is started."""
     from robot import notify
     from robot.processes import supervisor
-    from robot.processes.devices import CAMERA_MODULE
     from robot.target import Target
-    from tools.emulator.camera import SCHEME
+    from tools.emulator.camera import camera_module
 
     def read() -> "RobotSettings":
         return robot_settings(config, port=port, camera=camera, policy=policy)
 
     settings = read()
     wait = wait or settings.wait_for_devices or notify.under_systemd()
-    emulated = (settings.camera or "").startswith(SCHEME)
-    camera_module = "tools.emulator.camera" if emulated else CAMERA_MODULE
-    supervisor.run(read, state_dir, start, wait, camera_module, Target.in_photo(photo) if photo else None)
+    target = Target.in_photo(photo) if photo else None
+    supervisor.run(read, state_dir, start, wait, camera_module(settings.camera), target)
 
 
 @app.command()

@@ -11,12 +11,12 @@ from drivers.errors import DeviceError
 from drivers.kobuki.feedback import Feedback, decode
 from policy.observation import HEIGHT, WIDTH, shrink
 from robot.control import Frame
-from robot.processes.devices import CAMERA_MODULE, device_children
+from robot.processes.devices import device_children
 from robot.processes.supervisor import POLL_S
 from robot.reflexes import Command, Report
 from robot.settings import RobotSettings
 from robot.snapshot import take_snapshot
-from tools.emulator.camera import SCHEME
+from tools.emulator.camera import camera_module
 
 FRAMES = 9
 GATHER_S = 3.0
@@ -52,7 +52,7 @@ class Devices:
     """A camera that hangs or crashes is only a finding, and the wheels stop if doctor itself does."""
 
     def __init__(self, settings: RobotSettings, stack: ExitStack) -> None:
-        module = "tools.emulator.camera" if (settings.camera or "").startswith(SCHEME) else CAMERA_MODULE
+        module = camera_module(settings.camera)
         self._camera, self._base, _ = device_children(settings, (WIDTH, HEIGHT), module, stack)
 
     def sense(self) -> Sensed:

@@ -13,6 +13,7 @@ from drivers.errors import DeviceError
 from drivers.xtion import HEIGHT, WIDTH, Frame, Xtion
 from robot.processes.camera import Camera, Size, serve
 from robot.processes.channel import serve_parent
+from robot.processes.devices import CAMERA_MODULE
 
 SCHEME = "emulated:"
 STAMP = struct.Struct("=d")
@@ -78,6 +79,11 @@ class SocketReader:
     def close(self) -> None:
         self._stream.close()
         self._socket.close()
+
+
+def camera_module(source: str | None) -> str:
+    """What a daemon runs as its camera process."""
+    return __name__ if source and source.startswith(SCHEME) else CAMERA_MODULE
 
 
 def open_camera(source: str | None) -> Camera:

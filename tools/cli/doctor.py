@@ -1,4 +1,4 @@
-"""`doctor` and `install-service`."""
+"""`doctor`."""
 
 import json
 import sys
@@ -54,15 +54,3 @@ def doctor(
         print(json.dumps({"passed": not failed, "checks": [finding._asdict() for finding in findings]}))
     if failed:
         raise InputError(f"failed: {', '.join(failed)}")
-
-
-@app.command()
-def install_service(
-    undo: Annotated[bool, typer.Option("--undo", help="Remove it. Changed settings and recordings stay.")] = False,
-    root: Annotated[Path, typer.Option(help="Only write the files, under this folder, to be looked at.")] = Path("/"),
-) -> None:
-    """Run the daemon from boot, as a systemd service. Needs root. Run it again after an upgrade."""
-    from tools.service import install
-
-    for line in (install.undo if undo else install.install)(root.resolve()):
-        print(line, flush=True)
