@@ -17,7 +17,7 @@ from sim_train.adapt.settings import FinetuneSettings
 from sim_train.adapt.site import SiteFit
 from sim_train.learn.checkpoint import load_checkpoint
 from sim_train.learn.publish import export_checkpoint
-from sim_train.learn.settings import AuxiliarySettings, PpoSettings, TrainSettings
+from sim_train.learn.settings import AuxiliarySettings, MatchingSettings, PpoSettings, TeacherSettings, TrainSettings
 from sim_train.learn.train import train
 from sim_train.networks.drqn import Drqn
 from sim_train.networks.export import load_network
@@ -26,6 +26,7 @@ POLICY_NAME, SITE_NAME, DECOR_NAME = "policy.tflite", "site.toml", "decor.safete
 ENTROPY = PpoSettings().entropy[1]  # as at the end of training
 # A policy file does not keep the head that recalls the room, and a new one would disturb the layers under it.
 AUXILIARY = AuxiliarySettings(clearance=0.0, coverage=0.0, target=0.0, drills=0.6)
+MATCHING = MatchingSettings(share=0.25, learning_rate=2e-4)
 
 
 class Tuned(msgspec.Struct, frozen=True):
@@ -43,6 +44,8 @@ def training_settings(settings: FinetuneSettings, start: Drqn) -> TrainSettings:
         **{key: getattr(settings, key) for key in ("seed", "frames", "envs", "steps", "minibatches")},
         init=settings.init or settings.policy,
         ppo=PpoSettings(learning_rate=settings.learning_rate, entropy=(ENTROPY, ENTROPY)),
+        matching=MATCHING,
+        teacher=TeacherSettings(settings.policy, settings.teacher),
         auxiliary=AUXILIARY,
         network=start.settings,
         sim=msgspec.structs.replace(settings.sim, width=start.width, height=start.height),
@@ -72,7 +75,7 @@ def finetune(settings: FinetuneSettings, recordings: Iterable[Recording], folder
     site = fit.settings(training.sim, folder / DECOR_NAME)
     write_atomically(folder / SITE_NAME, msgspec.toml.encode(without_none(msgspec.to_builtins(site))))
 
-    train(training, folder, device_name, functools.partial(Adapter, Lessons(settings, teacher, site, experience)))
+    train(training, folder, device_name, functools.partial(Adapter, Lessons(settings, site, experience)))
     trained = load_checkpoint(folder)
     progress, bases = trained.progress, {robot: one._asdict() for robot, one in fit.responses().items()}
     tuned = Tuned(

@@ -1,18 +1,15 @@
 """An iteration of fine-tuning: that of training, in two kinds of office, with a teacher and the robots' episodes."""
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
-import msgspec
 import torch
 from torch import Tensor
 
 from sim_train.adapt.experience import Experience
 from sim_train.adapt.settings import FinetuneSettings
-from sim_train.adapt.teacher import TaughtRollout, disagreement
 from sim_train.learn.learner import Learner
 from sim_train.learn.losses import live_mean
-from sim_train.learn.rollout import Rollout, Steps
+from sim_train.learn.rollout import Steps
 from sim_train.learn.settings import TrainSettings
 from sim_train.networks.drqn import Drqn, Outputs
 from sim_train.sim.settings import SimSettings
@@ -21,7 +18,6 @@ from sim_train.sim.state import RUNNING
 
 class Lessons(NamedTuple):
     settings: FinetuneSettings
-    teacher: Drqn
     site: SimSettings
     experience: Experience
 
@@ -40,12 +36,6 @@ class Adapter(Learner):
         at_site = min(max(round(self._lessons.settings.site_share * self.envs), 1), self.envs - 1)
         return [(self._lessons.site, at_site), (self.settings.sim, self.envs - at_site)]
 
-    def _rollout(self, sim: SimSettings, envs: int, seeds: Iterator[int]) -> Rollout:
-        teacher = self._lessons.teacher.to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        settings = msgspec.structs.replace(self.settings, sim=sim)
-        return TaughtRollout(self.trained.network, teacher, settings, envs, seeds, self.device)
-
     def _more_terms(self, outputs: Outputs, steps: Steps) -> dict[str, Tensor]:
-        taught = {"teacher": self._lessons.settings.teacher * disagreement(outputs, steps)}
         ordinary = steps._replace(live=steps.live & (steps.outcome == RUNNING))
-        return taught | self._lessons.experience.losses(self.trained.network, live_mean(steps.reward, ordinary))
+        return self._lessons.experience.losses(self.trained.network, live_mean(steps.reward, ordinary))

@@ -18,12 +18,16 @@ Command = tuple[float, float, bool]  # v, w, and whether it claims to have found
 
 
 class Agent(NamedTuple):
-    """`drive` plays one episode in a batch of one, which is stepped after each command. Threads call it at once."""
+    """`drive` plays one episode in a batch of one, which is stepped after each command. Threads call it at once.
+
+    It is also given the episode's goal picture, if it `takes_goal`.
+    """
 
     name: str
     kind: str  # int8, float or baseline
-    drive: Callable[[Batch], Iterator[Command]]
+    drive: Callable[..., Iterator[Command]]
     size: tuple[int, int] | None = None  # the width and height of the pictures that it needs
+    takes_goal: bool = False
 
 
 def policy_agent(name_or_path: str | Path | None) -> Agent:
@@ -32,16 +36,16 @@ def policy_agent(name_or_path: str | Path | None) -> Agent:
     data = read_policy_bytes(path)
     own.policy = checked = Policy(data, path)
 
-    def drive(batch: Batch) -> Iterator[Command]:
+    def drive(batch: Batch, goal: np.ndarray | None = None) -> Iterator[Command]:
         if not hasattr(own, "policy"):
             own.policy = Policy(data, path)
         policy, image, motion = own.policy, batch.image[0], batch.signals.motion[0]
         memory = policy.blank_memory()
         while True:
-            decision, memory = policy.step(image, motion, memory)
+            decision, memory = policy.step(image, motion, memory, goal)
             yield decision.v_mps, decision.w_radps, decision.found
 
-    return Agent(checked.name, "int8", drive, (checked.width, checked.height))
+    return Agent(checked.name, "int8", drive, (checked.width, checked.height), checked.takes_goal)
 
 
 def drive_at_random(batch: Batch) -> Iterator[Command]:

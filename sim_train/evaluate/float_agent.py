@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+import numpy as np
 import torch
 
 from policy.claim import claims
@@ -21,13 +22,14 @@ def float_agent(path: Path) -> Agent:
         network = load_network(path)
     network.requires_grad_(False)
 
-    def drive(batch: Batch) -> Iterator[Command]:
+    def drive(batch: Batch, goal: np.ndarray | None = None) -> Iterator[Command]:
         torch.set_num_threads(1)  # episodes already run side by side
         image, motion = torch.from_numpy(batch.image)[None], torch.from_numpy(batch.signals.motion)[None]
         memory, first = network.blank_memory(1), torch.zeros(1, 1, dtype=torch.bool)
+        goals = None if goal is None else torch.from_numpy(goal)[None]
         while True:
-            outputs, memory = network(image, motion, first, memory)
+            outputs, memory = network(image, motion, first, memory, network.match(image[0], goals)[None])
             v_mps, w_radps = network.actor.best_speeds(outputs.logits[0, 0]).tolist()
             yield v_mps, w_radps, claims(outputs.found.item())
 
-    return Agent(path.stem, "float", drive, (network.width, network.height))
+    return Agent(path.stem, "float", drive, (network.width, network.height), network.settings.goal)

@@ -14,6 +14,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from sim_train.learn.graphs import mixed_precision
 from sim_train.networks.drqn import Drqn
 from sim_train.sim import cpu, motion
 from sim_train.sim import state as st
@@ -22,6 +23,7 @@ from sim_train.sim.settings import SimSettings
 from sim_train.world import scene as sc
 from sim_train.world.paths import FITS_CM
 
+FRAMES_PER_DRILL = 24
 DECOY_SHARE = 0.35
 DISTANCE_M = (0.45, 1.5)
 SHIFT_SHARE = 0.2  # of the picture's height
@@ -97,5 +99,14 @@ def drill_images(
     return images, portraits.claim[portrait] * (plain | pasted), plain | (labels[frame, st.TARGET_IN_VIEW] == 0)
 
 
-def drill_loss(network: Drqn, images: Tensor, claim: Tensor, counts: Tensor) -> Tensor:
-    return functional.binary_cross_entropy_with_logits(network.found(network.encoder(images)), claim, counts.float())
+class PyramidDrills:
+    def __init__(self, portraits: list[Portraits]) -> None:
+        self._portraits = Portraits(*map(torch.cat, zip(*portraits, strict=True)))
+
+    def loss(self, network: Drqn, frames: Tensor, labels: Tensor) -> Tensor:
+        """`frames` and their `labels` are those of a minibatch."""
+        count = max(len(frames) // FRAMES_PER_DRILL, 3)
+        images, claim, counts = drill_images(self._portraits, frames, labels, count, network.settings.depth)
+        with mixed_precision(frames.device):
+            found = network.found(network.encoder(images))
+        return functional.binary_cross_entropy_with_logits(found, claim, counts.float())

@@ -1,22 +1,29 @@
-"""One iteration of training: a rollout, then a few passes of PPO or, at the end of the run, of Q(lambda)."""
+"""One iteration of training: a rollout, then a few passes of PPO or, at the end of the run, of Q(lambda).
+
+A network with a goal picture begins its run with iterations in which only its matcher learns.
+"""
 
 import functools
 from collections.abc import Iterator
 
+import msgspec
 import torch
 from torch import Tensor, distributed, nn
 
 from sim_train.learn import losses
-from sim_train.learn.drills import Portraits, draw_portraits, drill_images, drill_loss
+from sim_train.learn.drills import PyramidDrills, draw_portraits, studio
+from sim_train.learn.gallery import Gallery
 from sim_train.learn.graphs import captured, mixed_precision
+from sim_train.learn.matching import OFFICES, Matching
+from sim_train.learn.object_drills import ObjectDrills
 from sim_train.learn.offices import training_seeds
 from sim_train.learn.rollout import Rollout, Steps, planes
 from sim_train.learn.settings import TrainSettings
+from sim_train.learn.teacher import TaughtRollout, disagreement, load_teacher
 from sim_train.networks.drqn import Drqn, Memory, Outputs
 from sim_train.sim import state as st
 from sim_train.sim.settings import SimSettings
 
-FRAMES_PER_DRILL = 24
 WARM_UP_SHARE = 0.005  # of a phase, over which its learning rate rises
 
 
@@ -40,7 +47,8 @@ class Learner:
         self.trained = Trained(network).to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         if device.type == "cuda":
             self.trained.network.encoder.compile(dynamic=False)  # fuses its passes over the pixels
-        self._parameters = list(self.trained.parameters())
+        named = self.trained.named_parameters()
+        self._parameters = [weight for name, weight in named if not name.startswith("network.matcher.")]
         # Gradients are views of one tensor, which stays in place for CUDA graphs and is averaged in one call.
         self._gradient = torch.zeros(sum(parameter.numel() for parameter in self._parameters), device=device)
         pieces = self._gradient.split([parameter.numel() for parameter in self._parameters])
@@ -48,19 +56,26 @@ class Learner:
             parameter.grad = piece.as_strided(parameter.shape, parameter.stride())
         self.optimiser = torch.optim.Adam(self._parameters, betas=(0.9, 0.99), eps=1e-7, fused=True)
         seeds, worlds = training_seeds(*stream), self._worlds()
-        portraits = (draw_portraits(sim, self.portraits_per_env * envs, seeds, device) for sim, envs in worlds)
-        self._portraits = Portraits(*map(torch.cat, zip(*portraits, strict=True)))
+        self._galleries = [Gallery(studio(sim), OFFICES, seeds, device) for sim, _ in worlds if network.matcher]
+        self._matching = Matching(network.matcher, self._galleries) if network.matcher else None
+        self._drills = self._make_drills(seeds)
+        self._teacher = load_teacher(settings.teacher.policy, network) if settings.teacher.policy else None
         self._rollouts = [self._rollout(sim, envs, seeds) for sim, envs in worlds]
         backward = [functools.partial(self._gradients, q_phase) for q_phase in (False, True)]
-        self._backward = [captured(one, device) if self.capturable else one for one in backward]
+        capturable = self.capturable and not self._galleries  # they draw on the host
+        self._backward = [captured(one, device) if capturable else one for one in backward]
 
     def close(self) -> None:
-        for rollout in self._rollouts:
-            rollout.close()
+        for source in (*self._rollouts, *self._galleries):
+            source.close()
 
     def iterate(self, run_done: float) -> dict[str, float]:
         """Learns from one rollout, and returns figures for the log. `run_done` is the share of the run behind it."""
-        settings = self.settings
+        settings, share = self.settings, self.settings.matching_share
+        if self._matching and run_done < share:
+            rate = settings.matching.learning_rate * min(0.1 + run_done / share / WARM_UP_SHARE, 1 - run_done / share)
+            return self._matching.learn(self.envs * settings.steps, rate)
+        run_done = (run_done - share) / (1 - share)
         q_phase = run_done >= 1 - settings.q_share
         done = 1 - (1 - run_done) / settings.q_share if q_phase else run_done / (1 - settings.q_share)
         rate = settings.q.learning_rate * (1 - done) if q_phase else settings.ppo.learning_rate * (1 - 0.9 * done)
@@ -92,7 +107,17 @@ class Learner:
         return [(self.settings.sim, self.envs)]
 
     def _rollout(self, sim: SimSettings, envs: int, seeds: Iterator[int]) -> Rollout:
-        return Rollout(self.trained.network, self.settings, envs, seeds, self.device)
+        network, settings = self.trained.network, msgspec.structs.replace(self.settings, sim=sim)
+        if self._teacher is None:
+            return Rollout(network, settings, envs, seeds, self.device)
+        teacher = self._teacher.to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        return TaughtRollout(network, teacher, settings, envs, seeds, self.device)
+
+    def _make_drills(self, seeds: Iterator[int]) -> PyramidDrills | ObjectDrills:
+        if self._galleries:
+            return ObjectDrills(self._galleries)
+        count = self.portraits_per_env
+        return PyramidDrills([draw_portraits(sim, count * envs, seeds, self.device) for sim, envs in self._worlds()])
 
     def _more_terms(self, outputs: Outputs, steps: Steps) -> dict[str, Tensor]:
         return {}
@@ -109,13 +134,13 @@ class Learner:
 
     def _gradients(self, q_phase: bool, done: Tensor, h: Tensor, c: Tensor, returns: Tensor, *parts: Tensor) -> dict:
         settings, network, steps = self.settings, self.trained.network, Steps(*parts)
-        images, count = planes(steps.image.contiguous()), max(steps.live.numel() // FRAMES_PER_DRILL, 3)
-        drills = drill_images(
-            self._portraits, images.flatten(0, 1), steps.labels.flatten(0, 1), count, network.settings.depth
-        )
+        images = planes(steps.image.contiguous())
+        drilled = self._drills.loss(network, images.flatten(0, 1), steps.labels.flatten(0, 1))
         with mixed_precision(self.device):
-            outputs, _ = network(images, steps.motion, steps.first, (h, c))
-            terms = {"drills": settings.auxiliary.drills * drill_loss(network, *drills)}
+            outputs, _ = network(images, steps.motion, steps.first, (h, c), steps.match)
+        terms = {"drills": settings.auxiliary.drills * drilled}
+        if self._teacher:
+            terms["teacher"] = settings.teacher.weight * disagreement(outputs, steps)
         terms |= losses.auxiliary(outputs, self.trained.recall(outputs.summary), steps, settings.auxiliary)
         if q_phase:
             terms |= losses.q_lambda(outputs, steps, returns, settings.q)

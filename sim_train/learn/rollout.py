@@ -7,12 +7,15 @@ import torch
 from torch import Tensor
 
 from policy.claim import claims
+from policy.goal import GOAL_SHAPE
 from sim_train.learn.graphs import captured, mixed_precision
 from sim_train.learn.offices import training_offices
 from sim_train.learn.settings import TrainSettings
-from sim_train.networks.drqn import Drqn, Memory
+from sim_train.networks.drqn import Drqn, Memory, Outputs
+from sim_train.networks.matcher import KEY
 from sim_train.sim import state as st
 from sim_train.sim.batch import Batch
+from sim_train.sim.photos import Photographer
 
 if TYPE_CHECKING:
     from sim_train.sim.gpu import GpuBatch
@@ -22,6 +25,7 @@ class Steps(NamedTuple):
     """Each starts with (time, environment)."""
 
     image: Tensor  # int32 (height, width), the four planes of a pixel in one number, which copies faster
+    match: Tensor  # as `Drqn.match` gives it
     motion: Tensor
     labels: Tensor
     first: Tensor  # of its episode
@@ -42,15 +46,32 @@ def planes(image: Tensor) -> Tensor:
     return image.view(torch.uint8).unflatten(-1, (-1, 4))
 
 
+class Lookout:
+    """`Drqn.match` for robots that search, which reads each goal picture only once."""
+
+    def __init__(self, network: Drqn, envs: int, device: torch.device) -> None:
+        self._matcher, self._keys = network.matcher, torch.zeros(envs, KEY, device=device)
+
+    def match(self, images: Tensor, goals: Tensor, first: Tensor) -> Tensor:
+        if self._matcher is None:
+            return self._keys[:, :0]
+        if first.any():
+            self._keys[first] = self._matcher.key(goals[first])
+        return self._matcher(images, self._keys)
+
+
 class Rollout:
-    on_device = True  # whether the simulator runs on a CUDA device when the network does
+    on_device = True  # whether the simulator may run on a CUDA device when the network does
 
     def __init__(
         self, network: Drqn, settings: TrainSettings, envs: int, seeds: Iterator[int], device: torch.device
     ) -> None:
         self._network, self._settings, self._device = network, settings, device
         self.batch: Batch | GpuBatch
-        if self.on_device and device.type == "cuda" and settings.sim.renderer == "builtin":
+        self._photographer = Photographer(settings.sim) if network.settings.goal else None
+        self._goals = torch.zeros(envs, *GOAL_SHAPE, dtype=torch.uint8, device=device)
+        self._lookout = Lookout(network, envs, device)
+        if self.on_device and device.type == "cuda" and settings.sim.renderer == "builtin" and not self._photographer:
             from sim_train.sim import gpu
 
             self.batch = gpu.GpuBatch(settings.sim, envs, seeds, True, training_offices(settings), device.index or 0)
@@ -64,6 +85,7 @@ class Rollout:
         self._act = self._step if self._on_host else captured(self._step, device)
         self._steps: Steps | None = None
         self.batch.step()
+        self._photograph()
 
     @torch.no_grad()
     def collect(self, epsilon: float | None) -> tuple[Steps, Memory, Tensor]:
@@ -79,10 +101,7 @@ class Rollout:
             for kept, part in zip(self._steps, step, strict=True):
                 kept[time] = part
         assert self._steps is not None
-        with mixed_precision(self._device):
-            last, _ = self._network(
-                planes(self._image())[None], self._read("motion")[None], self._first[None], self._memory
-            )
+        last, _, _ = self._think(self._network, self._lookout, planes(self._image()), self._memory)
         returns = lambda_returns(self._steps, last.value[0], self._settings.gamma, self._settings.trace)
         if not isinstance(self.batch, Batch):
             self.batch.renew()
@@ -90,6 +109,22 @@ class Rollout:
 
     def close(self) -> None:
         self.batch.close()
+        if self._photographer:
+            self._photographer.close()
+
+    def _photograph(self) -> None:
+        """Gives a goal to each episode that has just begun."""
+        if self._photographer:
+            for env in self._first.nonzero().flatten().tolist():
+                seed = int(self.batch.state.views.scenes.info["seed"][env])
+                self._goals[env] = torch.from_numpy(self._photographer.goal(seed))
+
+    def _think(self, network: Drqn, lookout: Lookout, image: Tensor, memory: Memory) -> tuple[Outputs, Memory, Tensor]:
+        """One step of a network on the robots' present motion and goals. The match comes last."""
+        with mixed_precision(self._device):
+            match = lookout.match(image, self._goals, self._first)
+            outputs, memory = network(image[None], self._read("motion")[None], self._first[None], memory, match[None])
+        return outputs, memory, match
 
     def _read(self, name: str) -> Tensor:
         return self._signals[name].to(self._device, copy=True)
@@ -100,8 +135,7 @@ class Rollout:
     def _step(self, epsilon: Tensor) -> Steps:
         image, motion, first = self._image(), self._read("motion"), self._first.clone()
         labels, live = self._read("labels"), self._read("outcome") == st.RUNNING
-        with mixed_precision(self._device):
-            outputs, memory = self._network(planes(image)[None], motion[None], first[None], self._memory)
+        outputs, memory, match = self._think(self._network, self._lookout, planes(image), self._memory)
         action, log_chance, speeds = self._network.actor.explore(outputs.logits[0], epsilon)
         self._signals["command"].copy_(torch.cat((speeds, claims(outputs.found[0])[:, None]), 1))
         if isinstance(self.batch, Batch):
@@ -110,8 +144,9 @@ class Rollout:
             self.batch.step(torch.cuda.current_stream().cuda_stream)
         for kept, new in zip((*self._memory, self._first), (*memory, ~live), strict=True):
             kept.copy_(new)
+        self._photograph()
         reward, outcome = self._read("reward"), self._read("outcome")
-        return Steps(image, motion, labels, first, live, action, log_chance, outputs.value[0], reward, outcome)
+        return Steps(image, match, motion, labels, first, live, action, log_chance, outputs.value[0], reward, outcome)
 
 
 def lambda_returns(steps: Steps, last_value: Tensor, gamma: float, trace: float) -> Tensor:

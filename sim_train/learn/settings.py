@@ -34,12 +34,24 @@ class QSettings(Settings, frozen=True):
     weight: Weight = 1.0
 
 
+class MatchingSettings(Settings, frozen=True):
+    """For a network with a goal picture."""
+
+    share: Share = 0.5  # of the frames, at the start: the matcher learns alone, and is then left as it is
+    learning_rate: Rate = 2e-3  # falls to zero over the phase
+
+
+class TeacherSettings(Settings, frozen=True):
+    policy: str | None = None  # whose choices are imitated
+    weight: Weight = 1.5
+
+
 class AuxiliarySettings(Settings, frozen=True):
     clearance: Weight = 2.0  # recalling the room all round, behind the robot too
     coverage: Weight = 2.0  # recalling which floor has been looked over
     target: Weight = 0.5  # recalling where the target was seen
     claim: Weight = 3.0
-    drills: Weight = 0.3  # claims on pyramids pasted over strange backgrounds
+    drills: Weight = 0.3  # claims on close-ups: of pyramids pasted over strange backgrounds, or of objects
 
 
 class TrainSettings(Settings, frozen=True):
@@ -61,6 +73,8 @@ class TrainSettings(Settings, frozen=True):
     eval_episodes: Annotated[int, Meta(ge=1, le=100_000)] = 500
     ppo: PpoSettings = PpoSettings()
     q: QSettings = QSettings()
+    matching: MatchingSettings = MatchingSettings()
+    teacher: TeacherSettings = TeacherSettings()
     auxiliary: AuxiliarySettings = AuxiliarySettings()
     network: NetworkSettings = NetworkSettings()
     sim: SimSettings = SimSettings()
@@ -70,7 +84,14 @@ class TrainSettings(Settings, frozen=True):
         """Continuous speeds have no Q-values, so PPO takes their whole run."""
         return self.q.share if self.network.head == "discrete" else 0.0
 
+    @property
+    def matching_share(self) -> float:
+        return self.matching.share if self.network.goal else 0.0
+
     def __post_init__(self) -> None:
+        if self.sim.objects and not self.network.goal:
+            raise ValueError("only a network with `goal = true` can be told which of the objects to find")
+        msgspec.structs.force_setattr(self, "sim", msgspec.structs.replace(self.sim, objects=self.network.goal))
         if self.q.share != self.q_share and self.q != QSettings():
             raise ValueError("the continuous head has no Q phase; leave out [q]")
         if self.envs and self.envs % self.minibatches:

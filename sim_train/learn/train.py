@@ -59,8 +59,10 @@ def starting_network(settings: TrainSettings) -> Drqn:
 
 
 def inherit(network: Drqn, policy: str) -> None:
-    """Takes a policy's weights, which may be for the other head, for a smaller image, or for depth as well."""
+    """Takes a policy's weights, which may be for the other head, a smaller image, depth as well, or no goal."""
     source = load_network(policy)
+    if source.settings.goal and not network.settings.goal:
+        raise InputError(f"{policy} takes a goal picture; set network.goal = true")
     theirs, ours, patch = source.encoder, network.encoder, source.encoder.patch * network.width / source.width
     if patch != ours.patch:
         advice = f"; set network.patch = {patch:.0f}" if patch in get_args(Patch) else ""
@@ -109,15 +111,16 @@ class Log:
         self._bar.start()
 
     def write(self, progress: cp.Progress, figures: dict[str, float]) -> None:
-        self._recent.append({name: count for name, count in figures.items() if name.startswith("episodes/")})
-        ended = max(sum(sum(counts.values()) for counts in self._recent), 1)
-        figures |= {name: sum(counts[name] for counts in self._recent) / ended for name in self._recent[-1]}
+        if "named" in figures:
+            news = f"{figures['named']:.1%} of objects matched to their photo"
+        else:
+            self._recent.append({name: count for name, count in figures.items() if name.startswith("episodes/")})
+            ended = max(sum(sum(counts.values()) for counts in self._recent), 1)
+            figures |= {name: sum(counts[name] for counts in self._recent) / ended for name in self._recent[-1]}
+            news = f"{figures['episodes/success']:.1%} found, {figures['episodes/collision']:.1%} collided"
         for name, value in (figures | {"minutes": progress.minutes}).items():
             self._board.add_scalar(name, value, progress.frames)
-        line = (
-            f"{progress.frames / 1e6:.1f} M frames, {figures['frames_per_s']:,.0f} a second; in simulation, "
-            f"{figures['episodes/success']:.1%} found, {figures['episodes/collision']:.1%} collided"
-        )
+        line = f"{progress.frames / 1e6:.1f} M frames, {figures['frames_per_s']:,.0f} a second; in simulation, {news}"
         self._bar.update(self._task, completed=progress.frames, description=line)
         if not self._bar.console.is_terminal and time.monotonic() - self._printed_s > PLAIN_LOG_S:
             self._printed_s = time.monotonic()

@@ -9,9 +9,11 @@ from torch.nn import functional
 from policy.actions import ACTIONS, FORWARD_MPS, TURN_RADPS
 from policy.observation import HEIGHT, MOTION_SIZE, WIDTH
 from sim_train.networks.actors import Continuous, Discrete
+from sim_train.networks.matcher import Matcher
+from sim_train.networks.pixels import PIXEL_SCALE, working_dtype
 from sim_train.networks.settings import NetworkSettings
 
-PIXEL_SCALE = 1 / 128
+MATCH_SCALE = 8.0  # so that the weights of a match, which start at zero, catch up with trained ones
 TOP_BITS = 0x80808080 - 2**32
 CPU_CHUNK = 128  # pictures whose activations stay in the cache
 ADVANTAGE_SCALE = 0.05  # one output serves as the actor's logits and, scaled by this, as the advantages of Q
@@ -45,24 +47,28 @@ class Encoder(nn.Module):
         self.patches = nn.Linear(self.patch**2 * self.planes, first)
         self.second = nn.Conv2d(first, second, 3, stride=2, padding=1)
         self.third = nn.Conv2d(second, third, 3, stride=2, padding=1)
+        # What a full match in a cell adds to the second convolution's output there.
+        self.marks = nn.Parameter(torch.zeros(second)) if settings.goal else None
         self.size = third * -(-(height // self.patch) // 4) * -(-(width // self.patch) // 4)
 
-    def forward(self, image: Tensor) -> Tensor:
+    def forward(self, image: Tensor, match: Tensor | None = None) -> Tensor:
+        """`match` is the matcher's, and is read only by a network with a goal."""
         if not image.is_cuda and len(image) > CPU_CHUNK:
-            return torch.cat([self.forward(chunk) for chunk in image.split(CPU_CHUNK)])
+            chunks = (part.split(CPU_CHUNK) for part in (image, match) if part is not None)
+            return torch.cat(list(map(self.forward, *chunks)))
         batch, height, width, _ = image.shape
         rows = image[..., : self.planes].reshape(batch, height // self.patch, self.patch, width // self.patch, -1)
         if torch.jit.is_tracing():  # ONNX cannot view bytes as words
             tiles = rows.transpose(2, 3).flatten(3).float() - 128
         else:  # gathered and centred four bytes at a time: flipping a byte's top bit subtracts 128
             tiles = (rows.view(torch.int32).transpose(2, 3).flatten(3) ^ TOP_BITS).view(torch.int8)
-        device = image.device.type
-        dtype = torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else torch.float32
-        x = functional.linear(
-            tiles.flatten(0, 2).to(dtype), self.patches.weight * PIXEL_SCALE, self.patches.bias
-        ).relu_()
-        x = self.second(x.unflatten(0, tiles.shape[:3]).permute(0, 3, 1, 2)).relu_()
-        return self.third(x).relu_().permute(0, 2, 3, 1).flatten(1)
+        x = tiles.flatten(0, 2).to(working_dtype(image))
+        x = functional.linear(x, self.patches.weight * PIXEL_SCALE, self.patches.bias).relu_()
+        x = self.second(x.unflatten(0, tiles.shape[:3]).permute(0, 3, 1, 2))
+        if self.marks is not None:
+            assert match is not None
+            x = x + (match[..., None] @ (MATCH_SCALE * self.marks[None])).permute(0, 3, 1, 2)
+        return self.third(x.relu_()).relu_().permute(0, 2, 3, 1).flatten(1)
 
 
 class Drqn(nn.Module):
@@ -84,6 +90,7 @@ class Drqn(nn.Module):
         # The claim looks at the present picture alone, so that a stale memory can never make it.
         self.claim_hidden = nn.Linear(self.encoder.size, settings.claim_hidden)
         self.claim = nn.Linear(settings.claim_hidden, 1)
+        self.matcher = Matcher(settings.matcher) if settings.goal else None
         self.register_buffer("motion_scale", 1 / torch.tensor([FORWARD_MPS, TURN_RADPS] * 2), persistent=False)
         self._initialise()
 
@@ -105,12 +112,24 @@ class Drqn(nn.Module):
         """The claim's logit (...,) from the encoder's features (..., size)."""
         return self.claim(self.claim_hidden(features).relu_()).squeeze(-1).float()
 
-    def forward(self, image: Tensor, motion: Tensor, first: Tensor, memory: Memory) -> tuple[Outputs, Memory]:
+    @torch.no_grad()
+    def match(self, images: Tensor, goals: Tensor | None) -> Tensor:
+        """Where pictures (n, ...) show the objects of their goals (n or 1, ...). Empty if the network takes no goal."""
+        if self.matcher is None:
+            return torch.empty(len(images), 0, device=images.device)
+        assert goals is not None
+        return self.matcher(images, self.matcher.key(goals).expand(len(images), -1))
+
+    def forward(
+        self, image: Tensor, motion: Tensor, first: Tensor, memory: Memory, match: Tensor | None = None
+    ) -> tuple[Outputs, Memory]:
         """Runs a sequence: `image` (time, batch, height, width, planes), `motion` (time, batch, 4).
 
-        The memory is cleared before each step where `first` (time, batch) is true.
+        The memory is cleared before each step where `first` (time, batch) is true. A network with a goal also needs
+        each picture's `match`. That is given, since the matcher learns apart and a rollout has it already.
         """
-        features = self.encoder(image.flatten(0, 1)).unflatten(0, first.shape)
+        features = self.encoder(image.flatten(0, 1), None if match is None else match.flatten(0, 1))
+        features = features.unflatten(0, first.shape)
         view = self.norm(self.embed(features).float()).relu()
         gates = self.gates_from_view(view) + self.gates_from_motion(motion * self.motion_scale)
         h, c = memory

@@ -97,6 +97,18 @@ class Graph:
         options = schema.ReducerOptionsT(keepDims=True)
         return self.op(Op.REDUCE_MAX, [x, self._integers([1])], self.tensor((1, 1)), options)
 
+    def sum_rows(self, x: int) -> int:
+        options = schema.ReducerOptionsT(keepDims=True)
+        return self.op(Op.SUM, [x, self._integers([0])], self.tensor((1, self.shape(x)[1])), options)
+
+    def mean(self, x: int, plus: float = 0.0) -> int:
+        """Of each row."""
+        size = self.shape(x)[1]
+        return self.dense(x, np.full((1, size), 1 / size, np.float32), np.array([plus], np.float32))
+
+    def over_root_mean_square(self, x: int, epsilon: float) -> int:
+        return self.multiply(x, self.unary(Op.RSQRT, self.mean(self.multiply(x, x), epsilon)))
+
     def softmax(self, x: int) -> int:
         return self.op(Op.SOFTMAX, [x], self.tensor(self.shape(x)), schema.SoftmaxOptionsT(beta=1.0))
 
@@ -114,8 +126,17 @@ class Graph:
         border = self._integers([[0, 0], [1, 1], [1, 1], [0, 0]])
         return self.op(Op.PAD, [x, border], self._like(x, (1, height + 2, width + 2, channels)))
 
-    def convolve(self, x: int, weight: np.ndarray, bias: np.ndarray, stride: tuple[int, int], ceiling: float) -> int:
-        """An int8 convolution and ReLU whose output spans 0 to `ceiling`. `weight` is (out, row, column, in)."""
+    def _spanning(self, shape: tuple[int, ...], floor: float, ceiling: float) -> int:
+        scale = (ceiling - floor) / 255
+        return self.tensor(shape, "int8", scale, -128 - round(floor / scale))
+
+    def quantize(self, x: int, ceiling: float) -> int:
+        return self.op(Op.QUANTIZE, [x], self._spanning(self.shape(x), 0, ceiling))
+
+    def convolve(
+        self, x: int, weight: np.ndarray, bias: np.ndarray, stride: tuple[int, int], ceiling: float, floor: float = 0
+    ) -> int:
+        """An int8 convolution, cut to between `floor` and `ceiling`. `weight` is (out, row, column, in)."""
         input_scale = np.float32(self._tensors[x].quantization.scale[0])
         levels, scales = quantize_rows(weight, np.abs(bias) / input_scale / 2**30)  # so that the bias fits int32
         bias_scales = scales * input_scale
@@ -125,16 +146,19 @@ class Graph:
             self.constant(np.round(bias / bias_scales).astype(np.int32), bias_scales),
         ]
         size = [(self.shape(x)[axis] - weight.shape[axis]) // stride[axis - 1] + 1 for axis in (1, 2)]
-        output = self.tensor((1, *size, len(weight)), "int8", ceiling / 255, -128)
+        output = self._spanning((1, *size, len(weight)), floor, ceiling)
         options = schema.Conv2DOptionsT(
-            padding=schema.Padding.VALID, strideH=stride[0], strideW=stride[1], fusedActivationFunction=activation(True)
+            padding=schema.Padding.VALID,
+            strideH=stride[0],
+            strideW=stride[1],
+            fusedActivationFunction=activation(floor == 0),
         )
         return self.op(Op.CONV_2D, inputs, output, options)
 
-    def dense(self, x: int, weight: np.ndarray, bias: np.ndarray) -> int:
+    def dense(self, x: int, weight: np.ndarray, bias: np.ndarray, relu: bool = False) -> int:
         inputs = [x, self.constant(weight), self.constant(bias)]
-        options = schema.FullyConnectedOptionsT(asymmetricQuantizeInputs=False)
-        return self.op(Op.FULLY_CONNECTED, inputs, self.tensor((1, len(weight))), options)
+        options = schema.FullyConnectedOptionsT(activation(relu), asymmetricQuantizeInputs=False)
+        return self.op(Op.FULLY_CONNECTED, inputs, self.tensor((self.shape(x)[0], len(weight))), options)
 
     def dense_int8(self, x: int, weight: np.ndarray, bias: np.ndarray | None = None, relu: bool = False) -> int:
         """Float in and out, int8 within: the runtime quantizes each input over its own range.

@@ -19,3 +19,9 @@ class NetworkSettings(Settings, frozen=True):
     claim_hidden: Width = 64
     head: Literal["discrete", "continuous"] = "discrete"  # one of the nine actions, or any speeds within their limits
     patch: Patch = 4  # the first convolution's kernel and stride, in pixels
+    goal: bool = False  # true: it takes a picture of the target, and trains among generated objects
+    matcher: Width = 96  # channels of the encoder that the goal picture and the camera's share
+
+    def __post_init__(self) -> None:
+        if self.goal and self.patch != 4:
+            raise ValueError("a network with a goal picture needs patch = 4")

@@ -108,6 +108,12 @@ class Batch:
     def scene(self, env: int) -> Scenes:
         return scene_at(self.state.views.scenes, env)
 
+    def fill(self, env: int, seed: int) -> None:
+        """Makes the office of a seed, and leaves the robot as it is."""
+        if not 0 <= seed <= MAX_SEED:
+            raise InputError(f"a seed runs from 0 to {MAX_SEED}, which {seed} does not")
+        self._generator.fill(self.state.views.scenes, env, seed)
+
     def restart(self) -> None:
         """Ends every episode, and begins new ones."""
         self.signals.outcome[:] = st.TIMEOUT
@@ -120,7 +126,7 @@ class Batch:
 
     def step(self) -> None:
         jobs = [
-            functools.partial(self._fill, env, next(self.seeds)) for env in self.signals.outcome.nonzero()[0].tolist()
+            functools.partial(self.fill, env, next(self.seeds)) for env in self.signals.outcome.nonzero()[0].tolist()
         ]
         self._share_out(jobs)
         self.run(cpu.WHOLE_STEP)
@@ -138,11 +144,6 @@ class Batch:
         self._pool.shutdown()
         if self._renderer:
             self._renderer.close()
-
-    def _fill(self, env: int, seed: int) -> None:
-        if not 0 <= seed <= MAX_SEED:
-            raise InputError(f"a seed runs from 0 to {MAX_SEED}, which {seed} does not")
-        self._generator.fill(self.state.views.scenes, env, seed)
 
     def _run_all(self, parts: int) -> None:
         # Several runs for each thread even out the load.

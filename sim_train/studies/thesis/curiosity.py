@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from policy.actions import ACTIONS
-from sim_train.networks.drqn import PIXEL_SCALE
+from sim_train.networks.pixels import PIXEL_SCALE, working_dtype
 
 FEATURES = 256  # what four unpadded convolutions leave of 80x60: 32 x 4 x 2
 CHUNK = 16  # pictures whose activations stay in the cache
@@ -43,8 +43,7 @@ class Curiosity(nn.Module):
         self.forward_model = two_layers(FEATURES + len(ACTIONS), FEATURES)
 
     def features(self, image: Tensor) -> Tensor:
-        dtype = torch.get_autocast_dtype("cpu") if torch.is_autocast_enabled("cpu") else torch.float32
-        x = image.permute(0, 3, 1, 2).to(dtype).mul_(PIXEL_SCALE).sub_(1)
+        x = image.permute(0, 3, 1, 2).to(working_dtype(image)).mul_(PIXEL_SCALE).sub_(1)
         for convolution in self.convolutions:
             x = Elu.apply(convolution(x))
         return x.flatten(1).float()

@@ -111,12 +111,18 @@ def find_places(scene: sc.Scenes, parts: np.ndarray, ends: np.ndarray, robot_hei
 
 
 @compiled(SOURCES)
+def refresh(scene: sc.Scenes) -> None:
+    """After boxes or materials have changed."""
+    sc.bound_groups(scene)
+    light_materials(scene)
+
+
+@compiled(SOURCES)
 def stand(scene: sc.Scenes, parts: np.ndarray, ends: np.ndarray, places: np.ndarray) -> None:
     """Adds the objects' boxes, in the materials of their roles, which are already set."""
     for role in range(len(ends)):
         add_parts(scene, parts[ends[role - 1] if role else 0 : ends[role]], places[role], role)
-    sc.bound_groups(scene)
-    light_materials(scene)
+    refresh(scene)
 
 
 @compiled(SOURCES)

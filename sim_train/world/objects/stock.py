@@ -14,6 +14,7 @@ from policy.goal import GOAL_SIDE, read_goal
 from sim_train.world import palette
 from sim_train.world import scene as sc
 from sim_train.world import textures as tx
+from sim_train.world.episode import PYRAMID_HALF_M, PYRAMID_HEIGHT_M
 from sim_train.world.generate import Generator
 from sim_train.world.objects import placing
 from sim_train.world.objects.shapes import MAX_PARTS
@@ -21,6 +22,7 @@ from sim_train.world.objects.things import COATS, Thing, carton_wearing, make_th
 from sim_train.world.presets import WorldSettings
 
 OBJECTS = 5
+GREY = 0x606060
 
 
 def joined(things: Sequence[Thing]) -> tuple[np.ndarray, np.ndarray]:
@@ -47,6 +49,17 @@ def exhibit(scene: sc.Scenes, things: Sequence[Thing], places: np.ndarray) -> No
         materials = scene.materials[palette.OBJECTS + COATS * role :][:COATS]
         materials[:], materials["surface"] = thing.materials, sc.TARGET + role
     placing.stand(scene, *joined(things), places)
+
+
+def unmask(scene: sc.Scenes) -> None:
+    """Shows the object that is sought as the pyramid, and the others in grey."""
+    info, first = scene.info[0], furniture_of(scene)
+    boxes, half_m = scene.boxes[first : info["boxes"]], (PYRAMID_HALF_M, PYRAMID_HALF_M)
+    others, place = boxes[boxes["material"] >= palette.OBJECTS + COATS], (info["target_x"], info["target_y"], 0.0)
+    boxes[: len(others)], info["boxes"] = others, first + len(others)
+    sc.add_box(scene, place, half_m, (0.0, PYRAMID_HEIGHT_M), palette.TARGET, sc.PYRAMID)
+    scene.materials["colours"][palette.OBJECTS :] = GREY
+    placing.refresh(scene)
 
 
 def as_texture(goal: np.ndarray) -> np.ndarray:

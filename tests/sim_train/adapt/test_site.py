@@ -12,7 +12,7 @@ from policy.record import read_episode
 from robot.sync.ledger import Ledger
 from sim_train.adapt.archive import Recording
 from sim_train.adapt.site import SiteFit
-from sim_train.adapt.teacher import PlainView
+from sim_train.learn.teacher import PlainView
 from sim_train.learn.offices import training_offices
 from sim_train.learn.settings import TrainSettings
 from sim_train.render.mesh import build_mesh

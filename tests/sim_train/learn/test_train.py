@@ -76,7 +76,7 @@ def logged(folder, name):
 def test_returns_stop_at_an_ending_and_carry_on_through_a_timeout():
     outcome = torch.tensor([[st.RUNNING] * 2, [st.COLLISION, st.TIMEOUT], [st.RUNNING] * 2])
     value, reward = torch.tensor([[0.0] * 2, [2.0] * 2, [10.0] * 2]), torch.ones(3, 2)
-    steps = Steps(*[None] * 7, value, reward, outcome)
+    steps = Steps(*[None] * 8, value, reward, outcome)
     returns = lambda_returns(steps, torch.tensor([4.0, 4.0]), gamma=0.5, trace=0.5)
     assert returns.tolist() == [[1.75, 3.0], [1.0, 6.0], [3.0, 3.0]]
 

@@ -1,6 +1,6 @@
-"""The policy that is being improved on teaches its successor, from each moment as an ordinary office would show it.
+"""A trained policy teaches its successor, from each moment as the offices that it knows would show it.
 
-That carries what it knows over to strange surfaces far sooner than rewards can, and keeps it from being forgotten.
+That carries its skill over to strange surfaces or targets far sooner than rewards can, and keeps it from being lost.
 """
 
 from collections.abc import Iterator
@@ -10,32 +10,48 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from sim_train.learn.graphs import mixed_precision
+from policy.errors import InputError
 from sim_train.learn.losses import live_mean
 from sim_train.learn.offices import training_offices
-from sim_train.learn.rollout import Rollout, Steps
+from sim_train.learn.rollout import Lookout, Rollout, Steps
 from sim_train.learn.settings import TrainSettings
 from sim_train.networks.drqn import Drqn, Outputs
+from sim_train.networks.export import load_network
 from sim_train.sim import cpu
 from sim_train.sim import state as st
 from sim_train.sim.batch import Batch
 from sim_train.sim.settings import CameraSettings
+from sim_train.world.objects.stock import unmask
+
+
+def load_teacher(policy: str, pupil: Drqn) -> Drqn:
+    teacher = load_network(policy)
+    if (teacher.width, teacher.height) != (pupil.width, pupil.height):
+        raise InputError(f"{policy} cannot teach a network that takes pictures of another size")
+    if teacher.settings.goal and not pupil.settings.goal:
+        raise InputError(f"{policy} needs a goal picture, so it cannot teach a network that has none")
+    return teacher
 
 
 class PlainView:
-    """Draws what a batch's cameras would see without its decor, and with the usual holes in depth."""
+    """Draws what a batch's cameras would see without its decor, and with the usual holes in depth.
 
-    def __init__(self, batch: Batch, settings: TrainSettings) -> None:
-        self._batch, self._offices = batch, training_offices(settings)
+    With `pyramid`, that stands in place of the object that is sought.
+    """
+
+    def __init__(self, batch: Batch, settings: TrainSettings, pyramid: bool = False) -> None:
+        self._batch, self._pyramid = batch, pyramid
         plain = msgspec.structs.replace(settings.sim, decor=None, renderer="builtin")
-        self._twin = Batch(plain, batch.envs, generator=self._offices)
+        self._twin = Batch(plain, batch.envs, generator=training_offices(settings))
         self._twin.state.views.scenes.info["seed"] = -1
 
     def image(self) -> np.ndarray:
         theirs, ours = self._batch.state, self._twin.state
         seeds = theirs.views.scenes.info["seed"]
         for env in np.flatnonzero(seeds != ours.views.scenes.info["seed"]).tolist():
-            self._offices.fill(ours.views.scenes, env, int(seeds[env]))
+            self._twin.fill(env, int(seeds[env]))
+            if self._pyramid:
+                unmask(self._twin.scene(env))
         ours.robots[:], ours.views.cameras[:] = theirs.robots, theirs.views.cameras
         ours.views.movers[:] = theirs.views.movers
         for name in ("hole_share", "glossy_holes"):
@@ -64,7 +80,9 @@ class TaughtRollout(Rollout):
         super().__init__(network, settings, envs, seeds, device)
         assert isinstance(self.batch, Batch)
         self._teacher, self._teachers_memory = teacher, teacher.blank_memory(envs)
-        self._plain, self._seen = PlainView(self.batch, settings) if settings.sim.decor else None, self.batch.image
+        self._teachers_lookout, self._seen = Lookout(teacher, envs, device), self.batch.image
+        pyramid = network.settings.goal and not teacher.settings.goal
+        self._plain = PlainView(self.batch, settings, pyramid) if settings.sim.decor or pyramid else None
 
     def close(self) -> None:
         super().close()
@@ -73,10 +91,8 @@ class TaughtRollout(Rollout):
 
     def _step(self, epsilon: Tensor) -> Steps:
         image = torch.as_tensor(self._plain.image() if self._plain else self._seen, device=self._device)
-        with mixed_precision(self._device):
-            advice, self._teachers_memory = self._teacher(
-                image[None], self._read("motion")[None], self._first[None], self._teachers_memory
-            )
+        advice, memory, _ = self._think(self._teacher, self._teachers_lookout, image, self._teachers_memory)
+        self._teachers_memory = memory
         step = super()._step(epsilon)
         return step._replace(labels=torch.cat((step.labels, advice.logits[0]), 1))
 
