@@ -19,7 +19,7 @@ MAX_PIXELS = 8192 * 8192
 CELL_M = (0.005, 0.5)
 KEYS = ("image", "resolution", "origin", "negate", "occupied_thresh", "free_thresh")
 MODES = ("trinary", "scale", "raw")
-FLAGS = {"0": False, "false": False, "no": False, "1": True, "true": True, "yes": True}
+FLAGS = dict.fromkeys(("0", "0.0", "false", "no"), False) | dict.fromkeys(("1", "1.0", "true", "yes"), True)
 # Savers paint unexplored space 205, an occupancy of 0.196, and editors shift that by a level or two. Nav2 long wrote a
 # `free_thresh` of 0.25 beside it, so the file's own threshold counts only up to here.
 MAX_FREE_THRESH = 0.18
@@ -66,7 +66,10 @@ def _fields(path: Path) -> dict[str, Any]:
     missing = [key for key in KEYS if not isinstance(fields, dict) or not fields.get(key)]
     if missing:
         raise InputError(f"a map's YAML file needs `{'`, `'.join(missing)}`")
+    written = [key.value for key, _ in yaml.compose(text, yaml.BaseLoader).value]
     for key in (*KEYS, "mode"):
+        if written.count(key) > 1:
+            raise InputError(f"`{key}` is given twice; keep one")
         if key != "origin" and not isinstance(fields.get(key, ""), str):
             raise InputError(f"`{key}` must be a single value")
     if not isinstance(fields["origin"], list) or len(fields["origin"]) != 3:

@@ -23,7 +23,7 @@ FORMS = {
     "raw": (np.select([GREY == 254, GREY == 0], [0, 100], 255).astype(np.uint8), {"mode": "raw"}),
     "negated": (255 - GREY, {"negate": "true"}),
     "16 bits": (GREY * np.uint16(257), {"image": "map.png"}),
-    "odd numbers": (GREY, {"resolution": "5e-2", "origin": "[0, 0, -nan]"}),
+    "odd numbers": (GREY, {"resolution": "5e-2", "origin": "[0, 0, -nan]", "negate": "0.0"}),
     "accents": (GREY, {"image": "étage 2.bmp"}),
 }
 
@@ -88,6 +88,7 @@ def speckled():
         (GREY, {"origin": "[0, 0]"}, "`origin` must be"),
         (GREY, {"origin": "[0, 0"}, "not a map's YAML file"),
         (GREY, {"mode": "binary"}, "`mode` is 'binary'"),
+        (GREY, {"resolution": "0.05\nresolution: 0.1"}, "`resolution` is given twice"),
         (GREY, {"negate": 2}, "`negate` is '2'"),
         (GREY, {"free_thresh": 0.9}, "`free_thresh` is '0.9'"),
         (None, {}, "'map.pgm' was not found"),
