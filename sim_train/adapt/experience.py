@@ -5,7 +5,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from policy.episode import Outcome
+from policy.episode import COLLISIONS, Outcome
 from sim_train.adapt.archive import Recording
 from sim_train.adapt.settings import ReplaySettings
 from sim_train.learn.graphs import mixed_precision
@@ -18,8 +18,8 @@ from sim_train.networks.drqn import ADVANTAGE_SCALE, Drqn
 from sim_train.sim import state as st
 from sim_train.sim.settings import RewardSettings
 
-COLLISIONS = Outcome.BUMP, Outcome.STALL, Outcome.CLIFF
 WINDOWS, WINDOW_STEPS = 4, 24  # in each update
+NO_GOAL = np.zeros(0, np.uint8)
 JUDGED_KEPT, JUDGED_DRAWN = 2000, 8
 FAR_M = 2.5  # from a confirmed claim: with any drift of odometry, too far from the target for another
 
@@ -45,19 +45,21 @@ class Experience:
         """`network` gives each step the memory that a window starts from. It is not kept up to date."""
         self._network, self._settings, self._training = network, settings, training
         self._replay, self._rng = Replay(settings.steps), np.random.default_rng(training.seed)
-        self._judged: list[tuple[np.ndarray, bool]] = []
+        self._judged: list[tuple[np.ndarray, np.ndarray, bool]] = []
 
     def __len__(self) -> int:
         return len(self._replay)
 
     def add(self, recording: Recording) -> None:
-        """Episodes come newest first, so one that does not fit is left out. So is one with pictures of another size."""
-        steps, verdict = recording.episode.steps, recording.marks.verdict
-        if steps[0].image.shape[:2] != (self._network.height, self._network.width):
+        """Episodes come newest first, so one that does not fit is left out. So is one with other inputs."""
+        steps, verdict, goal = recording.episode.steps, recording.marks.verdict, recording.episode.beginning.goal
+        network = self._network
+        if (*steps[0].image.shape[:2], goal is not None) != (network.height, network.width, network.settings.goal):
             return
+        goal = NO_GOAL if goal is None else goal
         claimed = recording.episode.ending.outcome == Outcome.FOUND and steps[-1].found
         if claimed and verdict and len(self._judged) < JUDGED_KEPT:
-            self._judged.append((steps[-1].image, verdict == "right"))
+            self._judged.append((steps[-1].image, goal, verdict == "right"))
         if len(self) + len(steps) > self._replay.capacity:
             return
         image, motion = np.array([step.image for step in steps]), np.array([step.motion for step in steps])
@@ -66,7 +68,8 @@ class Experience:
         live = action >= 0
         live[-1] &= outcome[-1] != st.TIMEOUT
         far = (np.linalg.norm(places - places[-1], axis=1) > FAR_M) & (claimed and verdict == "right")
-        arrays = {"image": image, "motion": motion, "action": action.clip(0), "memory": self._memories(image, motion)}
+        arrays = {"image": image, "goal": np.broadcast_to(goal, (len(steps), *goal.shape)), "motion": motion}
+        arrays |= {"action": action.clip(0), "memory": self._memories(image, goal, motion)}
         self._replay.add(arrays | {"reward": reward, "outcome": outcome, "live": live, "far": far})
 
     def losses(self, network: Drqn, step_reward: Tensor) -> dict[str, Tensor]:
@@ -75,10 +78,10 @@ class Experience:
         terms = self._replay_losses(network, step_reward) if len(self) else {}
         if self._judged:
             drawn = [self._judged[at] for at in self._rng.integers(len(self._judged), size=JUDGED_DRAWN)]
-            images, right = (torch.tensor(np.array(part), device=device) for part in zip(*drawn, strict=True))
+            images, goals, right = (torch.tensor(np.array(part), device=device) for part in zip(*drawn, strict=True))
+            images[1::2], right = images[1::2].flip(2), right.float()
             with mixed_precision(device):
-                found = network.found(network.encoder(torch.cat((images[::2], images[1::2].flip(2)))))
-            right = torch.cat((right[::2], right[1::2])).float()
+                found = network.found(network.encoder(images, network.match(images, goals)))
             terms["verdicts"] = self._settings.claim * functional.binary_cross_entropy_with_logits(found, right)
         return terms
 
@@ -87,7 +90,8 @@ class Experience:
         steps, mask = {name: part.to(device) for name, part in windows.steps.items()}, windows.mask.to(device)
         h, c = steps["memory"][0].float().unbind(1)
         with mixed_precision(device):
-            outputs, _ = network(steps["image"], steps["motion"], windows.first.to(device), (h, c))
+            match = network.match(steps["image"].flatten(0, 1), steps["goal"].flatten(0, 1)).unflatten(0, mask.shape)
+            outputs, _ = network(steps["image"], steps["motion"], windows.first.to(device), (h, c), match)
         claim = (functional.softplus(outputs.found) * (steps["far"] & mask)).mean()
         terms = {"replay_claim": self._settings.claim * claim}
         if network.settings.head == "discrete":
@@ -102,10 +106,12 @@ class Experience:
         return terms
 
     @torch.no_grad()
-    def _memories(self, image: np.ndarray, motion: np.ndarray) -> np.ndarray:
+    def _memories(self, image: np.ndarray, goal: np.ndarray, motion: np.ndarray) -> np.ndarray:
         """float16 (steps, 2, memory): h and c before each step."""
         memory, first, memories = self._network.blank_memory(1), torch.zeros(1, 1, dtype=torch.bool), []
-        for picture, speeds in zip(torch.from_numpy(image), torch.from_numpy(motion), strict=True):
+        pictures = torch.from_numpy(image)
+        matches = self._network.match(pictures, torch.tensor(goal)[None])
+        for picture, speeds, match in zip(pictures, torch.from_numpy(motion), matches, strict=True):
             memories.append(torch.cat(memory))
-            _, memory = self._network(picture[None, None], speeds[None, None], first, memory)
+            _, memory = self._network(picture[None, None], speeds[None, None], first, memory, match[None, None])
         return torch.stack(memories).half().numpy()

@@ -2,7 +2,7 @@
 
 import functools
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +10,7 @@ import msgspec
 
 from policy.durable import write_atomically
 from policy.errors import InputError
+from policy.runtime import load_policy
 from sim_train.adapt.archive import Recording
 from sim_train.adapt.experience import Experience
 from sim_train.adapt.learner import Adapter, Lessons
@@ -39,6 +40,18 @@ class Tuned(msgspec.Struct, frozen=True):
     bases: dict[str, dict[str, float]]  # as fitted, by robot
 
 
+def with_policies(
+    settings: FinetuneSettings, newest: Recording | None, latest: Callable[[bool], Path | None]
+) -> FinetuneSettings:
+    """Fills in `policy` and `init`. `latest` gives the last policy published that takes a goal, or that takes none."""
+    named = settings.policy or settings.init
+    by_photo = load_policy(named).takes_goal if named else bool(newest and newest.episode.beginning.goal is not None)
+    policy, published = settings.policy or ("photo" if by_photo else "default"), latest(by_photo)
+    return msgspec.structs.replace(
+        settings, policy=policy, init=settings.init or (str(published) if published else None)
+    )
+
+
 def training_settings(settings: FinetuneSettings, start: Drqn) -> TrainSettings:
     return TrainSettings(
         **{key: getattr(settings, key) for key in ("seed", "frames", "envs", "steps", "minibatches")},
@@ -62,8 +75,8 @@ def without_none(table: Any) -> Any:
 def finetune(settings: FinetuneSettings, recordings: Iterable[Recording], folder: Path, device_name: str) -> Tuned:
     """With no recordings at all, the site is an ordinary office: that is the control of an experiment."""
     teacher, start = load_network(settings.policy), load_network(settings.init or settings.policy)
-    if (teacher.width, teacher.height) != (start.width, start.height):
-        raise InputError(f"{settings.init} and {settings.policy} take pictures of different sizes; set `policy`")
+    if len({(network.width, network.height, network.settings.goal) for network in (teacher, start)}) > 1:
+        raise InputError(f"{settings.init} and {settings.policy} do not take the same pictures; set `policy`")
     training, fit, episodes = training_settings(settings, start), SiteFit(), 0
     experience = Experience(start, settings.replay, training)
     for episodes, recording in enumerate(recordings, 1):

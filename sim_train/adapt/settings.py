@@ -16,7 +16,8 @@ class ReplaySettings(Settings, frozen=True):
 
 
 class FinetuneSettings(Settings, frozen=True):
-    policy: str = "default"  # teaches, and is what the gate compares with
+    # It teaches, and is what the gate compares with. By default, the shipped one for the newest episode's target.
+    policy: str = ""
     init: str | None = None  # to start from; by default the hub's latest policy, or else `policy`
     seed: Annotated[int, Meta(ge=0, lt=2**32)] = 0
     frames: Annotated[int, Meta(ge=1)] = 2_400_000

@@ -17,14 +17,15 @@ PLAN_PX = 720
 FRAMES = 6
 FRAME_PX = 160, PLAN_PX // FRAMES
 TITLE_PX = 32
+GOAL_PX = 96
 PATH, REFUSED, START, END, TARGET = (40, 110, 230), (255, 150, 0), (0, 160, 0), (220, 0, 0), (200, 0, 200)
 
 
 class Trace:
     """What a batch of one went through in an episode."""
 
-    def __init__(self, batch: Batch) -> None:
-        self._batch = batch
+    def __init__(self, batch: Batch, goal: np.ndarray | None = None) -> None:
+        self._batch, self._goal = batch, goal
         self._path: list[tuple[float, float, bool]] = []
         self._frames: deque[np.ndarray] = deque(maxlen=FRAMES)
         self.note()
@@ -61,6 +62,10 @@ class Trace:
             cv2.circle(plan.image, centre, round(radius_m * plan.pixels_per_m), colour, 1, cv2.LINE_AA)
         ahead = plan.to_pixel(*offset((robot["x"], robot["y"], robot["yaw"]), 2 * RADIUS_M, 0.0)[:2])
         cv2.line(plan.image, points[-1], ahead, END, 1, cv2.LINE_AA)
+        if self._goal is not None:
+            plan.image[:GOAL_PX, -GOAL_PX:] = cv2.resize(
+                self._goal, (GOAL_PX, GOAL_PX), interpolation=cv2.INTER_NEAREST
+            )
         return plan.image
 
     def _film(self) -> np.ndarray:

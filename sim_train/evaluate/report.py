@@ -15,6 +15,16 @@ from sim_train.sim.state import OUTCOME_NAMES
 from sim_train.world.presets import FIRST_UNSEEN_SEED
 
 RATES = OUTCOME_NAMES[1:]
+FREE = (
+    "preset",
+    "map",
+    "objects",
+    "renderer",
+    "width",
+    "height",
+    "rewards",
+    "unity",
+)  # within the benchmark
 
 
 class Result(msgspec.Struct, frozen=True):
@@ -38,6 +48,7 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
     preset: str | None
     map: str | None
     renderer: str
+    target: str = "pyramid"  # or `object`: one of five, named by its photo
     simulated: bool = True
     changed: dict[str, Any]  # the settings that are not the benchmark's
     seed: int
@@ -49,7 +60,7 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
     spl: float
     seconds_to_find: float | None  # the mean over successes
     mean_shortest_path_m: float
-    other_room: float
+    other_room: float | None  # not known for a swapped target
     intervals: dict[str, Interval | None]  # 95%
     results: list[Result]
 
@@ -66,13 +77,14 @@ def summarise(policy: str, kind: str, settings: SimSettings, results: list[Resul
     counts = {rate: sum(result.outcome == rate for result in results) for rate in RATES}
     spls = [result.spl for result in results]
     seconds = [result.steps * STEP_S for result in results if result.outcome == "success"]
-    free = {key: getattr(settings, key) for key in ("preset", "map", "renderer", "width", "height", "rewards", "unity")}
+    free = {key: getattr(settings, key) for key in FREE}
     return Report(
         policy=policy,
         kind=kind,
         preset=None if settings.map else settings.preset,
         map=settings.map,
         renderer=drawn_by(settings),
+        target="object" if settings.objects else "pyramid",
         changed=dict(_differences(settings, SimSettings(**free))),
         seed=results[0].seed,
         episodes=len(results),
@@ -83,7 +95,7 @@ def summarise(policy: str, kind: str, settings: SimSettings, results: list[Resul
         spl=statistics.fmean(spls),
         seconds_to_find=statistics.fmean(seconds) if seconds else None,
         mean_shortest_path_m=statistics.fmean(result.shortest_m for result in results),
-        other_room=statistics.fmean(result.other_room for result in results),
+        other_room=None if settings.swap else statistics.fmean(result.other_room for result in results),
         intervals={
             **{rate: rate_interval(count, len(results)) for rate, count in counts.items()},
             "spl": mean_interval(spls, Z_95, 1.0),
@@ -104,10 +116,11 @@ def describe(report: Report) -> str:
         value, interval = getattr(report, name), report.intervals[name]
         bounds = " to ".join(format(bound, style) for bound in interval or ())
         lines.append(f"{name.replace('_', ' '):16}{'none' if value is None else format(value, style):>8}  {bounds}")
-    lines.append(
-        f"The shortest path is {report.mean_shortest_path_m:.1f} m on average, "
-        f"and the target is in another room in {report.other_room:.0%} of episodes."
-    )
+    lines.append(f"The shortest path is {report.mean_shortest_path_m:.1f} m on average.")
+    if report.other_room is not None:
+        lines[-1] += f" The target is in another room in {report.other_room:.0%} of episodes."
+    if report.target == "object":
+        lines.append("The target is one of five generated objects, named by a photo.")
     if report.changed:
         lines.append("Not the benchmark's settings: " + ", ".join(f"{k} = {v}" for k, v in report.changed.items()))
     if report.seed < FIRST_UNSEEN_SEED:

@@ -27,7 +27,7 @@ MAX_THREADS = 6  # any more would only wait for the interpreter's lock
 def play(agent: Agent, batch: Batch, seed: int, failures: Path | None = None, goal: np.ndarray | None = None) -> Result:
     """One episode in a batch of one."""
     batch.begin([seed])
-    signals, trace = batch.signals, Trace(batch) if failures else None
+    signals, trace = batch.signals, Trace(batch, goal) if failures else None
     for command in agent.drive(batch) if goal is None else agent.drive(batch, goal):
         signals.command[0] = command
         batch.step()

@@ -59,7 +59,7 @@ class Gallery:
         spots = np.take_along_axis(self._spots, faced[..., None], 1)
         for office, view in np.argwhere(rng.random(faced.shape) < FURNITURE_SHARE):
             spots[office, view] = rng.choice(self._low[office])
-        away_m = np.exp(rng.uniform(*np.log(distance_m), (offices, views, 1)))
+        away_m = np.exp(rng.uniform(np.log(distance_m[0]), np.log(distance_m[1]), (offices, views, 1)))
         aims, shots = np.dstack((spots, away_m, np.full_like(away_m, ASIDE_RAD))), []
         for view in range(views):
             cpu.face(batch.state, aims[:, view].copy())

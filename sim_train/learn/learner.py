@@ -66,8 +66,10 @@ class Learner:
         self._backward = [captured(one, device) if capturable else one for one in backward]
 
     def close(self) -> None:
-        for source in (*self._rollouts, *self._galleries):
-            source.close()
+        for rollout in self._rollouts:
+            rollout.close()
+        for gallery in self._galleries:
+            gallery.close()
 
     def iterate(self, run_done: float) -> dict[str, float]:
         """Learns from one rollout, and returns figures for the log. `run_done` is the share of the run behind it."""

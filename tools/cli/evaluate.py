@@ -41,6 +41,7 @@ def evaluate_command(
     config: SimConfig = None,
     no_guard: Annotated[bool, typer.Option("--no-guard", help="Carry out every action as it is.")] = False,
     no_target: Annotated[bool, typer.Option("--no-target", help="Remove the target, to count false claims.")] = False,
+    swap: Annotated[bool, typer.Option("--swap", help="Give the photo of another object, and judge by that.")] = False,
     use_float: Annotated[bool, typer.Option("--float", help="Run the file's float weights. Needs torch.")] = False,
     failures: Annotated[Path | None, typer.Option(help="A folder for a picture of each failed episode.")] = None,
     as_json: AsJson = False,
@@ -55,6 +56,7 @@ def evaluate_command(
     from sim_train.evaluate.runner import evaluate
 
     changes = sim_changes(preset, floor_plan, renderer, player) | ({"guard": False} if no_guard else {})
+    changes |= {"objects": True, "swap": True} if swap else {}
     settings = read_sim_settings(config, changes | ({"world": {"target_share": 0.0}} if no_target else {}))
     agent, console, counts = agent_named(name, use_float), Console(stderr=True, highlight=False), Counter[str]()
     compile_simulator(settings)

@@ -31,6 +31,7 @@ def finetune_command(
     control: Annotated[bool, typer.Option("--control", help="The same training with no robot data.")] = False,
     out: Annotated[Path | None, typer.Option(help=f"The run's folder. The default is in the hub's, or {OUT}.")] = None,
     config: Annotated[Path | None, typer.Option(help="Fine-tuning settings in TOML. Options override them.")] = None,
+    policy: Annotated[str | None, typer.Option(help="To improve on. By default, a shipped one for the target.")] = None,
     frames: Annotated[int | None, typer.Option(help="Simulated frames to train for.")] = None,
     seed: Annotated[int | None, typer.Option(help="For the order of the offices.")] = None,
     device: Device = "auto",
@@ -46,19 +47,18 @@ def finetune_command(
 
     from policy.durable import write_atomically
     from policy.settings_file import read_settings
-    from sim_train.adapt.finetune import finetune
+    from sim_train.adapt.finetune import finetune, with_policies
     from sim_train.adapt.gate import explain, run_gate
     from sim_train.adapt.hub_run import REPORT_NAME, claim_run, hub_run_folder
     from sim_train.adapt.settings import FinetuneSettings
     from sim_train.overrides import overridden
 
-    options = {"frames": frames, "seed": seed, "sim": sim_changes(None, floor_plan, renderer, player)}
+    options = {"policy": policy, "frames": frames, "seed": seed, "sim": sim_changes(None, floor_plan, renderer, player)}
     settings = overridden(read_settings(config, FinetuneSettings), {k: v for k, v in options.items() if v is not None})
     with ExitStack() as stack:
         store = None if state_dir or control else stack.enter_context(open_store(hub or HUB_FOLDER))
-        if store and not settings.init and (latest := store.latest_policy()):
-            settings = overridden(settings, {"init": str(latest)})
-        recordings = iter(()) if control else _recordings(store, state_dir, settings.replay.steps)
+        newest, recordings = (None, iter(())) if control else _recordings(store, state_dir, settings.replay.steps)
+        settings = with_policies(settings, newest, store.latest_policy if store else lambda _: None)
         out = out or (stack.enter_context(hub_run_folder(store.folder, settings)) if store else OUT)
         claim_run(out, store.folder if store else state_dir, settings)
         compile_simulator(settings.sim)
@@ -81,8 +81,8 @@ def finetune_command(
     raise typer.Exit(not gate.passed)
 
 
-def _recordings(store: "Store | None", state_dir: Path | None, steps: int) -> "Iterator[Recording]":
-    """The hub's, or else the robot's. There is at least one."""
+def _recordings(store: "Store | None", state_dir: Path | None, steps: int) -> "tuple[Recording, Iterator[Recording]]":
+    """The newest, and all. They are the hub's, or else the robot's."""
     from robot.sync.ledger import Ledger
     from sim_train.adapt.archive import Listed, newest
 
@@ -101,4 +101,4 @@ def _recordings(store: "Store | None", state_dir: Path | None, steps: int) -> "I
     if (first := next(recordings, None)) is None:
         where = store.folder if store else state_dir
         raise InputError(f"{where} holds no episode to learn from; gather some with `turtleseek start --collect`")
-    return itertools.chain([first], recordings)
+    return first, itertools.chain([first], recordings)
