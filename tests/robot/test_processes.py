@@ -10,12 +10,15 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from pathlib import Path
 
+import numpy as np
 import pytest
 from mcap.reader import make_reader
+from PIL import Image
 
 from drivers.kobuki.commands import STOP, drive, request
 from policy.episode import Outcome
 from policy.errors import InputError
+from policy.goal import GOAL_SHAPE, goal_input, read_goal
 from policy.record import read_episode
 from robot import address, computer_battery, state_folder
 from robot.modes import Request
@@ -23,6 +26,7 @@ from robot.processes.control_socket import ControlSocket
 from robot.processes.supervisor import Supervisor
 from robot.settings import RecordingSettings, RobotSettings
 from robot.snapshot import take_snapshot
+from robot.target import KeptTarget, Target
 from tests.robot.room import Room
 from tests.sim_train.hub.rig import Robot, serving
 from tools.emulator import firmware
@@ -263,3 +267,50 @@ def test_a_paired_daemon_sends_its_episode_takes_the_hubs_policy_and_drives_on_w
     search()
     until(emulator, lambda: "cannot reach the hub" in daemon.status().sync.last_error)
     assert daemon.status().sync.backlog == 1
+
+
+def test_a_daemon_takes_its_target_from_the_camera_or_a_photo_and_only_while_it_stands(
+    emulator, stack, policy_that, tmp_path, monkeypatch
+):
+    def tell(*words):
+        _, out, error = command(emulator, *words, "--state-dir", tmp_path, "--json")
+        return json.loads(out) if out else error
+
+    view = Room().photograph(Room.start, 0)
+    monkeypatch.setattr(Room, "photograph", lambda *_: view)
+    Image.new("RGB", (90, 60), "red").save(photo := tmp_path / "red.png")
+    daemon = RealTime(emulator, RobotSettings(policy=str(policy_that("forward", goal=True))), tmp_path, stack)
+    assert "cannot start: policy forward-photo needs a photo" in tell("start")
+    assert np.array_equal(read_goal(tell("target", "--from-camera")["picture"]), goal_input(view[0]))
+    assert (daemon.status().state, emulator.turtlebot.body.pose) == ("ready", (0, 0, 0))
+    assert {"state": "searching", "target": "red.png"}.items() <= tell("start", "--target", photo).items()
+    assert "is driving" in tell("target", "--from-camera") and "is driving" in tell("start", "--target", photo)
+    daemon.request(Request.STOP)
+    until(emulator, lambda: daemon.status().last_recording)
+    assert (read_episode(Path(daemon.status().last_recording)).beginning.goal == (255, 0, 0)).all()
+
+
+def test_run_keeps_its_target_unless_it_refuses_it(emulator, stack, forward_policy, policy_that, tmp_path):
+    def supervisor(policy):
+        settings = RobotSettings(emulator.port, emulator.camera_uri, str(policy))
+        return Supervisor(lambda: settings, tmp_path, "tools.emulator.camera", stack, False, target)
+
+    target = Target.of("mug.jpg", np.zeros(GOAL_SHAPE, np.uint8))
+    with pytest.raises(InputError, match="finds only the pyramid"):
+        supervisor(forward_policy)
+    assert KeptTarget(tmp_path).read() is None
+    supervisor(policy_that("forward", goal=True))
+    assert KeptTarget(tmp_path).read() == target
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
+def test_killing_trial_stops_its_episode(emulator, stack, forward_policy, tmp_path, number):
+    daemon = RealTime(emulator, RobotSettings(), tmp_path, stack)
+    words = [sys.executable, "-m", "tools.cli", "trial", "hall", "--policies", forward_policy, "--episodes=1"]
+    trial = stack.enter_context(subprocess.Popen([*words, "--state-dir", tmp_path], stdin=subprocess.PIPE, bufsize=0))
+    stack.callback(trial.kill)
+    trial.stdin.write(b"go\n")
+    until(emulator, lambda: driving(emulator))
+    trial.send_signal(number)
+    until(emulator, lambda: daemon.status().last_outcome == "stopped")
+    assert ("nobody is conducting" in (tmp_path / "daemon.log").read_text()) == (number == signal.SIGKILL)

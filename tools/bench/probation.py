@@ -15,9 +15,10 @@ from robot.modes import Request
 from robot.policies import Policies
 from robot.recorder import MB
 from robot.settings import RecordingSettings, RobotSettings
+from robot.target import KeptTarget
 from sim_train.sim.settings import SimSettings
 from sim_train.sim.site import Site
-from tools.emulator.demo import carry
+from tools.emulator.demo import carry, target_in
 from tools.emulator.lockstep import Lockstep
 from tools.emulator.turtlebot import TurtleBot
 
@@ -32,8 +33,10 @@ def bench_probation(policy: str | None, seed: int, full_size: bool, tell: Callab
     with tempfile.TemporaryDirectory() as folder:
         policies, rig = Policies(Path(folder)), None
         entry = policies.offer(policy_path(policy))
+        world = SimSettings(objects=entry.takes_goal)
         for office in range(seed, seed + MAX_OFFICES):
-            with closing(Site(office, SimSettings())) as site:
+            with closing(Site(office, world)) as site:
+                KeptTarget(Path(folder)).write(target_in(site, office, world))
                 rig = rig or Lockstep(TurtleBot(site), load_policy(), settings, Path(folder))
                 carry(rig, site, settings)
                 rig.run(POLL_S)

@@ -5,17 +5,25 @@ import os
 import signal
 import subprocess
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import av
+import numpy as np
 import pytest
 import torch
+from msgspec.structs import replace
+from PIL import Image
 from typer.testing import CliRunner
 
 from policy.errors import InputError
+from policy.goal import goal_input
 from policy.record import read_episode
+from robot.policies import Policies
+from robot.target import KeptTarget
+from sim_train.sim.settings import SimSettings
 from sim_train.sim.site import Site
-from tests.policies import export, random_network
+from tests.policies import TINY, export, random_network
 from tests.robot.room import Script
 from tools.cli.main import app
 from tools.emulator import demo
@@ -119,3 +127,40 @@ def test_ctrl_c_during_the_first_compilation_ends_it_at_once_and_quietly(tmp_pat
         assert "compiling" in demo.stderr.readline()
         demo.send_signal(signal.SIGINT)
         assert (demo.stderr.read(), demo.wait()) == ("", -signal.SIGINT)
+
+
+@pytest.fixture(scope="module")
+def photo_boaster(tmp_path_factory):
+    network = random_network(replace(TINY, goal=True))
+    with torch.no_grad():
+        network.claim.bias.fill_(20.0)
+    return export(network, tmp_path_factory.mktemp("policy") / "boaster.tflite")
+
+
+@pytest.mark.parametrize("pace", [["--fast"], []])
+def test_a_photo_policy_gets_each_offices_own_photo_and_the_video_shows_it(tmp_path, photo_boaster, pace):
+    result = report(tmp_path, "--episodes=2", f"--policy={photo_boaster}", *pace)
+    for row in result["results"]:
+        with closing(Site(row["seed"], SimSettings(objects=True))) as site:
+            goal = site.goal()
+        assert np.array_equal(read_episode(Path(row["recording"])).beginning.goal, goal)
+    with av.open(result["video"]) as video:
+        *_, last = video.decode(video=0)
+    assert abs(last.to_ndarray(format="rgb24")[348:444:2, 296:392:2] - goal.astype(int)).mean() < 12
+    assert KeptTarget(tmp_path).read() is None
+
+
+def test_a_users_photo_is_the_goal_and_a_pyramid_policy_is_refused_it(tmp_path, boaster, photo_boaster):
+    Image.new("RGB", (90, 60), "red").save(photo := tmp_path / "red.png")
+    with pytest.raises(InputError, match="finds only the pyramid"):
+        report(tmp_path, "--fast", f"--target={photo}", f"--policy={boaster}")
+    Policies(tmp_path).offer(photo_boaster)
+    (row,) = report(tmp_path, "--fast", "--episodes=1", f"--target={photo}")["results"]
+    assert (read_episode(Path(row["recording"])).beginning.goal == (255, 0, 0)).all()
+
+
+def test_the_emulated_robot_can_be_stood_before_the_carton(tmp_path):
+    Image.new("RGB", (90, 60), "red").save(photo := tmp_path / "red.png")
+    with closing(Site(7, SimSettings(objects=True, target=str(photo)))) as site:
+        red, green, blue = goal_input(site.photograph(demo.facing_pose(site), 0)[0])[34, 24].astype(int)
+    assert red > 1.5 * max(green, blue)
