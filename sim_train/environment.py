@@ -1,6 +1,7 @@
 """The simulator as Gymnasium environments, single and batched.
 
 Observation: `image`, uint8 (height, width, 4), and `motion`, float32 (4,), as `policy.observation` defines them.
+With `objects=True` there is also `goal`, uint8 (48, 48, 3): the photo of the object to find, for the whole episode.
 Action: 0 to 8 are `policy.actions.ACTIONS`, and 9 claims that the target is found.
 Reward: the sum of the terms in `sim_train.sim.rewards`.
 Ending: success, collision and false claim terminate; running out of steps truncates. `info["outcome"]` says which.
@@ -21,10 +22,12 @@ from gymnasium.vector.utils import batch_space
 from policy.actions import ACTIONS, STEP_S
 from policy.body import RADIUS_M
 from policy.errors import InputError
+from policy.goal import GOAL_SHAPE
 from policy.observation import MOTION_SIZE
 from sim_train.overrides import overridden
 from sim_train.sim import state as st
 from sim_train.sim.batch import Batch
+from sim_train.sim.photos import Photographer
 from sim_train.sim.settings import SimSettings
 from sim_train.world.plan import floor_plan
 from sim_train.world.presets import FIRST_UNSEEN_SEED
@@ -49,9 +52,33 @@ def _batch(envs: int, threads: int | None, render_mode: str | None, keywords: di
     return Batch(overridden(SimSettings(), changes), envs, threads=threads)
 
 
-def _observation_space(batch: Batch) -> spaces.Dict:
-    image = spaces.Box(0, 255, batch.image.shape[1:], np.uint8)
-    return spaces.Dict(image=image, motion=spaces.Box(-MOTION_LIMIT, MOTION_LIMIT, (MOTION_SIZE,), np.float32))
+class _Observer:
+    """Gives a batch's observations as its own arrays, which the next step overwrites."""
+
+    def __init__(self, batch: Batch) -> None:
+        self._batch = batch
+        self._photographer = Photographer(batch.settings) if batch.settings.objects else None
+        self._goal = np.zeros((batch.envs if self._photographer else 0, *GOAL_SHAPE), np.uint8)
+        self._goal_seeds = np.full(batch.envs, -1)
+        self.space = spaces.Dict(
+            image=spaces.Box(0, 255, batch.image.shape[1:], np.uint8),
+            motion=spaces.Box(-MOTION_LIMIT, MOTION_LIMIT, (MOTION_SIZE,), np.float32),
+        )
+        if self._photographer:
+            self.space["goal"] = spaces.Box(0, 255, GOAL_SHAPE, np.uint8)
+
+    def observe(self) -> Observation:
+        seen = {"image": self._batch.image, "motion": self._batch.signals.motion}
+        if self._photographer:
+            seeds = self._batch.state.views.scenes.info["seed"]
+            for env in np.flatnonzero(seeds != self._goal_seeds):
+                self._goal[env], self._goal_seeds[env] = self._photographer.goal(int(seeds[env])), seeds[env]
+            seen["goal"] = self._goal
+        return seen
+
+    def close(self) -> None:
+        if self._photographer:
+            self._photographer.close()
 
 
 def _office(seed: int | None, generator: np.random.Generator) -> int:
@@ -82,7 +109,8 @@ class OfficeEnv(gymnasium.Env):
 
     def __init__(self, render_mode: str | None = None, **settings: Any) -> None:
         self.render_mode, self.batch = render_mode, _batch(1, 1, render_mode, settings)
-        self.observation_space, self.action_space = _observation_space(self.batch), spaces.Discrete(len(COMMANDS))
+        self._observer = _Observer(self.batch)
+        self.observation_space, self.action_space = self._observer.space, spaces.Discrete(len(COMMANDS))
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Observation, dict]:
         _refuse_options(options)
@@ -110,10 +138,11 @@ class OfficeEnv(gymnasium.Env):
         return _picture(self.batch, 0) if self.render_mode else None
 
     def close(self) -> None:
+        self._observer.close()
         self.batch.close()
 
     def _observation(self) -> Observation:
-        return {"image": self.batch.image[0].copy(), "motion": self.batch.signals.motion[0].copy()}
+        return {key: array[0].copy() for key, array in self._observer.observe().items()}
 
 
 class OfficeVectorEnv(VectorEnv):
@@ -134,7 +163,8 @@ class OfficeVectorEnv(VectorEnv):
     ) -> None:
         self.num_envs, self.render_mode, self._copy = num_envs, render_mode, copy
         self.batch = _batch(num_envs, threads, render_mode, settings)
-        self.single_observation_space = _observation_space(self.batch)
+        self._observer = _Observer(self.batch)
+        self.single_observation_space = self._observer.space
         self.single_action_space = spaces.Discrete(len(COMMANDS))
         self.observation_space = batch_space(self.single_observation_space, num_envs)
         self.action_space = batch_space(self.single_action_space, num_envs)
@@ -182,8 +212,8 @@ class OfficeVectorEnv(VectorEnv):
         return tuple(_picture(self.batch, env) for env in range(self.num_envs)) if self.render_mode else None
 
     def close_extras(self, **_: Any) -> None:
+        self._observer.close()
         self.batch.close()
 
     def _observation(self) -> Observation:
-        image, motion = self.batch.image, self.batch.signals.motion
-        return {"image": image.copy(), "motion": motion.copy()} if self._copy else {"image": image, "motion": motion}
+        return {key: array.copy() if self._copy else array for key, array in self._observer.observe().items()}

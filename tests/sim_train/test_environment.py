@@ -21,12 +21,22 @@ def test_importing_registers_the_environment_and_loads_nothing_heavy():
 
 
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("settings", [{}, {"preset": "people", "width": 160, "height": 120}])
+@pytest.mark.parametrize("settings", [{}, {"preset": "people", "width": 160, "height": 120}, {"objects": True}])
 def test_gymnasiums_checker_passes(settings):
     with gymnasium.make(NAME, render_mode="rgb_array", **settings) as env:
         check_env(env.unwrapped)
         assert env.reset()[0]["image"].shape == (settings.get("height", 60), settings.get("width", 80), 4)
         assert env.render().std() > 10
+
+
+def test_among_objects_each_episode_comes_with_its_own_photo():
+    with gymnasium.make(NAME, objects=True) as env, closing(gymnasium.make_vec(NAME, 2, objects=True)) as envs:
+        first = envs.reset(seed=4)[0]["goal"]
+        assert np.array_equal(envs.step(np.array([STOP, CLAIM]))[0]["goal"], first)
+        after, *_, info = envs.step(np.array([STOP, STOP]))
+        assert np.array_equal(after["goal"][0], first[0]) and not np.array_equal(after["goal"][1], first[1])
+        assert np.array_equal(env.reset(seed=5)[0]["goal"], first[1])
+        assert np.array_equal(env.reset(seed=int(info["seed"][1]))[0]["goal"], after["goal"][1])
 
 
 def play(envs, first_seed, **keywords):
