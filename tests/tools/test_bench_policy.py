@@ -2,16 +2,17 @@ import json
 import sys
 
 import pytest
+from msgspec.structs import replace
 
 from sim_train.networks.export import load_network
-from tests.policies import drifting_episode, export, random_network
+from tests.policies import TINY, drifting_episode, export, random_network
 from tools.bench import policy as bench
 from tools.cli.main import main
 
 
-@pytest.fixture(scope="module")
-def path(tmp_path_factory):
-    return export(random_network(), tmp_path_factory.mktemp("bench") / "tiny.tflite")
+@pytest.fixture(scope="module", params=[False, True], ids=["pyramid", "goal"])
+def path(request, tmp_path_factory):
+    return export(random_network(replace(TINY, goal=request.param)), tmp_path_factory.mktemp("bench") / "tiny.tflite")
 
 
 def test_the_contestants_run_the_same_network(path):

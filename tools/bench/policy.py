@@ -22,6 +22,7 @@ from drivers import xtion
 from drivers.kobuki.commands import drive
 from policy import body
 from policy.actions import FORWARD_MPS, STEP_S
+from policy.goal import GOAL_SHAPE
 from policy.guard import Guard, GuardSettings, Pose
 from policy.observation import image_input, shrink
 from policy.runtime import Policy, load_policy
@@ -32,6 +33,7 @@ LAP_STEPS = 80
 LAP_TURN_RADPS = 2 * math.pi / (LAP_STEPS * STEP_S)
 ROOM_HALF_M = 2.0
 MOTION = np.array([FORWARD_MPS, LAP_TURN_RADPS] * 2, np.float32)
+GOAL = np.random.default_rng(0).integers(0, 256, GOAL_SHAPE, np.uint8)  # for a policy that takes one
 ROUNDS = 10  # the contestants take turns, so that a busy moment slows all alike
 WARM_UP_STEPS = 10
 
@@ -90,7 +92,7 @@ def _control_steps(policy: Policy, frames: list[Frame]) -> Steps:
     guard, memory = Guard(GuardSettings(), policy.width, policy.height), policy.blank_memory()
     for rgb, depth_mm, pose in itertools.cycle(frames):
         rgb, depth_mm = shrink(rgb, depth_mm, policy.width, policy.height)
-        decision, memory = policy.step(image_input(rgb, depth_mm), MOTION, memory)
+        decision, memory = policy.step(image_input(rgb, depth_mm), MOTION, memory, GOAL)
         guard.observe(depth_mm, pose)
         # The guard has nothing to check in a turn on the spot, which would flatter the time.
         yield drive(*guard.limit(decision.v_mps or FORWARD_MPS, decision.w_radps, pose))
@@ -99,7 +101,7 @@ def _control_steps(policy: Policy, frames: list[Frame]) -> Steps:
 def _tflite_steps(policy: Policy, images: list[np.ndarray]) -> Steps:
     memory = policy.blank_memory()
     for image in itertools.cycle(images):
-        decision, memory = policy.step(image, MOTION, memory)
+        decision, memory = policy.step(image, MOTION, memory, GOAL)
         yield decision.action
 
 
@@ -110,9 +112,11 @@ class OneStep(torch.nn.Module):
         super().__init__()
         self.network = network.requires_grad_(False)
         self.first = torch.zeros(1, 1, dtype=torch.bool)
+        self.goal = torch.from_numpy(GOAL)[None]  # ONNX Runtime encodes it only once, which favours that peer
 
     def forward(self, image: Tensor, motion: Tensor, h: Tensor, c: Tensor) -> tuple[Tensor, ...]:
-        outputs, memory = self.network(image[None, None], motion[None, None], self.first, (h, c))
+        match = self.network.match(image[None], self.goal)[None]
+        outputs, memory = self.network(image[None, None], motion[None, None], self.first, (h, c), match)
         return self.network.actor.answer(outputs), outputs.found, *memory
 
 
@@ -129,6 +133,7 @@ def _onnx_sessions(step: OneStep, image: np.ndarray) -> list[onnxruntime.Inferen
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     example = torch.from_numpy(image), torch.from_numpy(MOTION), *step.network.blank_memory(1)
+    torch.onnx.register_custom_op_symbolic("aten::mT", lambda graph, x: graph.op("Transpose", x, perm_i=(0, 2, 1)), 1)
     with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings():
         warnings.simplefilter("ignore")  # the tracer warns of every shape that it fixes
         as_float, prepared, as_int8 = (str(Path(folder, f"{name}.onnx")) for name in ("float", "prepared", "int8"))
