@@ -142,7 +142,7 @@ class Learner:
             outputs, _ = network(images, steps.motion, steps.first, (h, c), steps.match)
         terms = {"drills": settings.auxiliary.drills * drilled}
         if self._teacher:
-            terms["teacher"] = settings.teacher.weight * disagreement(outputs, steps)
+            terms |= disagreement(outputs, steps, settings.teacher)
         terms |= losses.auxiliary(outputs, self.trained.recall(outputs.summary), steps, settings.auxiliary)
         if q_phase:
             terms |= losses.q_lambda(outputs, steps, returns, settings.q)

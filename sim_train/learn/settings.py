@@ -44,6 +44,7 @@ class MatchingSettings(Settings, frozen=True):
 class TeacherSettings(Settings, frozen=True):
     policy: str | None = None  # whose choices are imitated
     weight: Weight = 1.5
+    view: Weight = 0.0  # imitating also what it makes of each picture, for a network that started from it
 
 
 class AuxiliarySettings(Settings, frozen=True):

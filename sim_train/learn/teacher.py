@@ -10,11 +10,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from policy.actions import ACTIONS
 from policy.errors import InputError
 from sim_train.learn.losses import live_mean
 from sim_train.learn.offices import training_offices
 from sim_train.learn.rollout import Lookout, Rollout, Steps
-from sim_train.learn.settings import TrainSettings
+from sim_train.learn.settings import TeacherSettings, TrainSettings
 from sim_train.networks.drqn import Drqn, Outputs
 from sim_train.networks.export import load_network
 from sim_train.sim import cpu
@@ -64,7 +65,7 @@ class PlainView:
 
 
 class TaughtRollout(Rollout):
-    """The teacher's logits follow the simulator's labels in `Steps.labels`."""
+    """The teacher's logits, and then its view, follow the simulator's labels in `Steps.labels`."""
 
     on_device = False
 
@@ -94,10 +95,15 @@ class TaughtRollout(Rollout):
         advice, memory, _ = self._think(self._teacher, self._teachers_lookout, image, self._teachers_memory)
         self._teachers_memory = memory
         step = super()._step(epsilon)
-        return step._replace(labels=torch.cat((step.labels, advice.logits[0]), 1))
+        return step._replace(labels=torch.cat((step.labels, advice.logits[0], advice.view[0]), 1))
 
 
-def disagreement(outputs: Outputs, steps: Steps) -> Tensor:
-    """The divergence of the pupil's choice of action from the teacher's."""
-    advice = steps.labels[..., st.LABELS :].log_softmax(-1)
-    return live_mean((advice.exp() * (advice - outputs.logits.log_softmax(-1))).sum(-1), steps)
+def disagreement(outputs: Outputs, steps: Steps, settings: TeacherSettings) -> dict[str, Tensor]:
+    """The divergence of the pupil's choice of action from the teacher's, and the distance between their views."""
+    logits, view = steps.labels[..., st.LABELS :].tensor_split([len(ACTIONS)], -1)
+    advice = logits.log_softmax(-1)
+    divergence = (advice.exp() * (advice - outputs.logits.log_softmax(-1))).sum(-1)
+    terms = {"teacher": settings.weight * live_mean(divergence, steps)}
+    if settings.view:
+        terms["view"] = settings.view * live_mean(((outputs.view - view) ** 2).mean(-1), steps)
+    return terms

@@ -28,6 +28,7 @@ class Outputs(NamedTuple):
     value: Tensor
     found: Tensor  # the claim's logit
     summary: Tensor  # the last hidden layer, for heads that only training uses
+    view: Tensor  # what the present picture gives the LSTM
 
     @property
     def q(self) -> Tensor:
@@ -142,7 +143,7 @@ class Drqn(nn.Module):
         summary = self.hidden(torch.cat((view, torch.stack(recalled)), -1)).relu_().float()
         with torch.autocast(image.device.type, enabled=False):  # bf16 is too coarse for the gaps between actions
             head = self.head(summary)
-        return Outputs(head[..., :-1], head[..., -1], self.found(features), summary), (h, c)
+        return Outputs(head[..., :-1], head[..., -1], self.found(features), summary, view), (h, c)
 
 
 def lstm_cell(input_gates: Tensor, memory_gates: Tensor, c: Tensor) -> Memory:
