@@ -1,4 +1,3 @@
-import itertools
 import subprocess
 import sys
 from pathlib import Path
@@ -11,6 +10,7 @@ from sim_train.evaluate.agents import policy_agent
 from sim_train.networks.export import float_answers, load_network
 from sim_train.networks.settings import NetworkSettings
 from sim_train.sim.batch import Batch
+from sim_train.sim.photos import Photographer
 from sim_train.sim.settings import SimSettings
 from sim_train.world.presets import FIRST_UNSEEN_SEED
 from tests.policies import drifting_episode, export, random_network
@@ -21,13 +21,16 @@ UNTRAINED = {"untrained": NetworkSettings(), "untrained-colour": NetworkSettings
 
 
 def searches_by(policy_file):
-    """Whole episodes that a policy drives, each a pair of images (steps, 60, 80, 4) and motions (steps, 4)."""
-    batch, agent, episodes = Batch(SimSettings(), 1, itertools.count(FIRST_UNSEEN_SEED)), policy_agent(policy_file), []
-    for _ in range(20):
-        batch.step()
-        seen, commands = [], agent.drive(batch)
+    """Whole episodes that a policy drives: images (steps, 60, 80, 4), motions (steps, 4) and perhaps goals."""
+    agent, episodes = policy_agent(policy_file), []
+    settings = SimSettings(objects=agent.takes_goal)
+    batch, photographer = Batch(settings, 1), Photographer(settings)
+    for seed in range(FIRST_UNSEEN_SEED, FIRST_UNSEEN_SEED + 20):
+        batch.begin([seed])
+        goal = [photographer.goal(seed)] * agent.takes_goal
+        seen, commands = [], agent.drive(batch, *goal)
         while not batch.signals.outcome[0]:
-            seen.append((batch.image[0].copy(), batch.signals.motion[0].copy()))
+            seen.append((batch.image[0].copy(), batch.signals.motion[0].copy(), *goal))
             batch.signals.command[0] = next(commands)
             batch.step()
         episodes.append(tuple(map(np.array, zip(*seen, strict=True))))
@@ -45,9 +48,9 @@ def case(request, tmp_path_factory):
     else:
         network, path = load_network(request.param), policy_path(request.param)
         episodes = searches_by(path)
-    images, motions = map(np.concatenate, zip(*episodes, strict=True))
+    inputs = dict(zip(("image", "motion", "goal"), map(np.concatenate, zip(*episodes, strict=True)), strict=False))
     first = np.concatenate([np.arange(len(episode[0])) == 0 for episode in episodes])
-    np.savez(folder / "episodes.npz", image=images, motion=motions, first=first)
+    np.savez(folder / "episodes.npz", first=first, **inputs)
     answers = [float_answers(network, *episode) for episode in episodes]
     return path, folder / "episodes.npz", {key: np.concatenate([a[key] for a in answers]) for key in ("q", "found")}
 
