@@ -81,7 +81,8 @@ class Experience:
             images, goals, right = (torch.tensor(np.array(part), device=device) for part in zip(*drawn, strict=True))
             images[1::2], right = images[1::2].flip(2), right.float()
             with mixed_precision(device):
-                found = network.found(network.encoder(images, network.match(images, goals)))
+                match = network.match(images, goals)
+                found = network.found(network.encoder(images, match), match)
             terms["verdicts"] = self._settings.claim * functional.binary_cross_entropy_with_logits(found, right)
         return terms
 

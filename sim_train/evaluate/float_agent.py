@@ -30,6 +30,6 @@ def float_agent(path: Path) -> Agent:
         while True:
             outputs, memory = network(image, motion, first, memory, network.match(image[0], goals)[None])
             v_mps, w_radps = network.actor.best_speeds(outputs.logits[0, 0]).tolist()
-            yield v_mps, w_radps, claims(outputs.found.item())
+            yield v_mps, w_radps, claims(network.claim_logit(outputs).item())
 
     return Agent(path.stem, "float", drive, (network.width, network.height), network.settings.goal)

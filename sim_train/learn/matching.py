@@ -6,12 +6,13 @@ from torch.nn import functional
 
 from sim_train.learn.gallery import Gallery, Sightings
 from sim_train.learn.graphs import mixed_precision
-from sim_train.networks.matcher import Matcher
+from sim_train.networks.matcher import Matcher, evidence
 
 OFFICES, VIEWS = 12, 8  # in an update
 DISTANCE_M = (0.5, 5.0)
 FULL_PX = 12  # of an object in a cell, for the cell to count wholly
 OTHERS_WEIGHT = 1 / 16  # of what is not the goal's object: twelve offices hold twelve times a search's look-alikes
+VIEW_WEIGHT = 10.0  # of a whole view's evidence, by which the robot claims, against one cell
 MUON_GAIN = 2.0  # times the learning rate
 WEIGHT_DECAY = 0.03
 CLEAR_PX = 60  # a view of an object that is good enough to name it from
@@ -19,12 +20,18 @@ CLEAR_PX = 60  # a view of an object that is good enough to name it from
 
 def matching_loss(logits: Tensor, pixels: Tensor) -> Tensor:
     """`logits` is (offices, views, cells, offices, objects), and `pixels` (offices, views, objects, cells)."""
-    own = logits.diagonal(0, 0, 3).permute(3, 0, 2, 1)
-    shown = (pixels / FULL_PX).clamp(max=1)
+    shown, in_all = (pixels / FULL_PX).clamp(max=1), pixels.sum(-1, keepdim=True)
     weight = 2 * (shown.sum(-1, keepdim=True) + 1).rsqrt()  # or close-ups would drown out distant sightings
-    misses = (weight * shown * functional.softplus(-own)).sum()
-    false_alarms = functional.softplus(logits).sum() - (functional.softplus(own) * (pixels > 0)).sum()
-    return (misses + OTHERS_WEIGHT * false_alarms) / pixels[..., 0, 0].numel()
+    by_cell = errors(logits, weight * shown, pixels > 0)
+    by_view = errors(evidence(logits, 2)[:, :, None], in_all > CLEAR_PX, in_all > 0)
+    return (by_cell + VIEW_WEIGHT * by_view) / pixels[..., 0, 0].numel()
+
+
+def errors(logits: Tensor, wanted: Tensor, allowed: Tensor) -> Tensor:
+    """Each miss costs by how much it was `wanted`, and each false alarm unless it was `allowed`."""
+    own = logits.diagonal(0, 0, 3).permute(3, 0, 2, 1)
+    false_alarms = functional.softplus(logits).sum() - (functional.softplus(own) * allowed).sum()
+    return (wanted * functional.softplus(-own)).sum() + OTHERS_WEIGHT * false_alarms
 
 
 def named_share(logits: Tensor, pixels: Tensor) -> Tensor:

@@ -11,7 +11,7 @@ from sim_train.learn.gallery import Gallery
 from sim_train.learn.graphs import mixed_precision
 from sim_train.learn.matching import VIEWS
 from sim_train.networks.drqn import Drqn
-from sim_train.networks.matcher import as_match
+from sim_train.networks.matcher import evidence
 
 
 class ObjectDrills:
@@ -25,9 +25,9 @@ class ObjectDrills:
         images, faced, claim = (part.flatten(0, 1) for part in (seen.image, seen.faced, seen.claim))
         with torch.no_grad(), mixed_precision(frames.device):
             keys = network.matcher.key(seen.goal.flatten(0, 1)).unflatten(0, seen.goal.shape[:2])
-            matches = as_match(network.matcher.logits(images, keys.repeat_interleave(VIEWS, 0)))
-        rival = matches.sum((1, 2)).scatter(1, faced[:, None], -1).argmax(1)
+            matches = network.matcher.logits(images, keys.repeat_interleave(VIEWS, 0))
+        rival = evidence(matches.flatten(1, 2), 1).scatter(1, faced[:, None], -torch.inf).argmax(1)
         view, role = torch.arange(len(images), device=frames.device).repeat(2), torch.cat((faced, rival))
         with mixed_precision(frames.device):
-            found = network.found(network.encoder(images[view], matches[view, ..., role]))
+            found = network.found(network.encoder(images[view], matches[view, ..., role]), matches[view, ..., role])
         return functional.binary_cross_entropy_with_logits(found, claim[view, role].float())

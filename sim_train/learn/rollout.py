@@ -137,7 +137,7 @@ class Rollout:
         labels, live = self._read("labels"), self._read("outcome") == st.RUNNING
         outputs, memory, match = self._think(self._network, self._lookout, planes(image), self._memory)
         action, log_chance, speeds = self._network.actor.explore(outputs.logits[0], epsilon)
-        self._signals["command"].copy_(torch.cat((speeds, claims(outputs.found[0])[:, None]), 1))
+        self._signals["command"].copy_(torch.cat((speeds, claims(self._network.claim_logit(outputs)).T), 1))
         if isinstance(self.batch, Batch):
             self.batch.step()
         else:

@@ -9,7 +9,7 @@ from torch.nn import functional
 from policy.actions import ACTIONS, FORWARD_MPS, TURN_RADPS
 from policy.observation import HEIGHT, MOTION_SIZE, WIDTH
 from sim_train.networks.actors import Continuous, Discrete
-from sim_train.networks.matcher import Matcher
+from sim_train.networks.matcher import SOFTENING, Matcher, evidence
 from sim_train.networks.pixels import PIXEL_SCALE, working_dtype
 from sim_train.networks.settings import NetworkSettings
 
@@ -68,7 +68,7 @@ class Encoder(nn.Module):
         x = self.second(x.unflatten(0, tiles.shape[:3]).permute(0, 3, 1, 2))
         if self.marks is not None:
             assert match is not None
-            x = x + (match[..., None] @ (MATCH_SCALE * self.marks[None])).permute(0, 3, 1, 2)
+            x = x + ((SOFTENING * match[..., None]).sigmoid() @ (MATCH_SCALE * self.marks[None])).permute(0, 3, 1, 2)
         return self.third(x.relu_()).relu_().permute(0, 2, 3, 1).flatten(1)
 
 
@@ -109,9 +109,14 @@ class Drqn(nn.Module):
         h = self.motion_scale.new_zeros(batch, self.settings.memory)
         return h, torch.zeros_like(h)
 
-    def found(self, features: Tensor) -> Tensor:
-        """The claim's logit (...,) from the encoder's features (..., size)."""
-        return self.claim(self.claim_hidden(features).relu_()).squeeze(-1).float()
+    def found(self, features: Tensor, match: Tensor | None = None) -> Tensor:
+        """The claim's logit (...,) from the encoder's features (..., size). It is never surer than the match is."""
+        logit = self.claim(self.claim_hidden(features).relu_()).squeeze(-1).float()
+        return logit if self.matcher is None or match is None else logit.minimum(evidence(match.flatten(-2), -1))
+
+    def claim_logit(self, outputs: Outputs) -> Tensor:
+        """What the robot goes by, and a policy file gives as `found`."""
+        return outputs.found + self.settings.boldness
 
     @torch.no_grad()
     def match(self, images: Tensor, goals: Tensor | None) -> Tensor:
@@ -143,7 +148,7 @@ class Drqn(nn.Module):
         summary = self.hidden(torch.cat((view, torch.stack(recalled)), -1)).relu_().float()
         with torch.autocast(image.device.type, enabled=False):  # bf16 is too coarse for the gaps between actions
             head = self.head(summary)
-        return Outputs(head[..., :-1], head[..., -1], self.found(features), summary, view), (h, c)
+        return Outputs(head[..., :-1], head[..., -1], self.found(features, match), summary, view), (h, c)
 
 
 def lstm_cell(input_gates: Tensor, memory_gates: Tensor, c: Tensor) -> Memory:

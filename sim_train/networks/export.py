@@ -126,7 +126,7 @@ def float_answers(network: Drqn, images: np.ndarray, motions: np.ndarray, goals:
     matches = network.match(pictures, None if goals is None else torch.tensor(goals))
     for image, motion, match in zip(pictures, torch.tensor(motions), matches, strict=True):
         outputs, memory = network(image[None, None], motion[None, None], first, memory, match[None, None])
-        steps.append((network.actor.answer(outputs)[0], outputs.found, *memory))
+        steps.append((network.actor.answer(outputs)[0], network.claim_logit(outputs), *memory))
     names = (network.actor.output, "found", *map(next_name, STATE))
     return {name: torch.cat(values).numpy() for name, values in zip(names, zip(*steps, strict=True), strict=True)}
 

@@ -90,6 +90,9 @@ class Graph:
     def subtract(self, x: int, y: int) -> int:
         return self._binary(Op.SUB, x, y, schema.SubOptionsT())
 
+    def minimum(self, x: int, y: int) -> int:
+        return self._binary(Op.MINIMUM, x, y, schema.MaximumMinimumOptionsT())
+
     def _binary(self, code: int, x: int, y: int, options: Any) -> int:
         return self.op(code, [x, y], self.tensor(np.broadcast_shapes(self.shape(x), self.shape(y))), options)
 

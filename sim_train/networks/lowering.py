@@ -69,6 +69,10 @@ def lower(network: Drqn, ceilings: Ceilings) -> bytes:
 
     answer = {"q": _q, "speeds": _speeds}[network.actor.output](graph, summary, *layer(network.head))
     found = graph.dense(graph.dense_int8(features, *layer(network.claim_hidden), relu=True), *layer(network.claim))
+    if match is not None:
+        found = graph.minimum(found, _evidence(graph, match))
+    if network.settings.boldness:
+        found = graph.add(found, graph.constant(np.array([network.settings.boldness], np.float32)))
     return graph.finish({network.actor.output: answer, "found": found, next_name("h"): h, next_name("c"): c})
 
 
@@ -109,7 +113,7 @@ def _encode(graph: Graph, network: Drqn, image: int, match: int | None, ceilings
     else:  # with room for whatever a match may bring back into range
         marks = MATCH_SCALE * encoder.marks.detach().numpy()
         x = convolve(x, encoder.second, ceilings[1] - marks.min(initial=0), -marks.max(initial=0))
-        marked = graph.reshape(graph.dense(match, marks[:, None], 0 * marks), graph.shape(x))
+        marked = graph.reshape(graph.dense(graph.unary(Op.LOGISTIC, match), marks[:, None], 0 * marks), graph.shape(x))
         x = graph.quantize(graph.add(graph.unary(Op.DEQUANTIZE, x), marked, relu=True), ceilings[1])
     return graph.unary(Op.DEQUANTIZE, graph.reshape(convolve(x, encoder.third, ceilings[2]), (1, encoder.size)))
 
@@ -127,7 +131,7 @@ def _cells(graph: Graph, matcher: Matcher, picture: int, ceilings: list[float]) 
 
 
 def _match(graph: Graph, matcher: Matcher, image: int, ceilings: Ceilings) -> int:
-    """Float (cells, 1)."""
+    """Softened logits, float (cells, 1)."""
     cells = _cells(graph, matcher, _picture(graph, "goal", GOAL_SHAPE), ceilings.matcher_on_goals)
     count, channels = graph.shape(cells)
     scores = graph.reshape(graph.dense(cells, *layer(matcher.attention)), (1, count))
@@ -142,7 +146,13 @@ def _match(graph: Graph, matcher: Matcher, image: int, ceilings: Ceilings) -> in
     weights = graph.dense(key, SOFTENING * channels * length * weight.T, SOFTENING * channels * standout[0])
     likeness = graph.mean(graph.multiply(_cells(graph, matcher, image, ceilings.matcher_on_images), weights))
     shift = graph.dense(key, SOFTENING * length * bias[None], SOFTENING * offset)
-    return graph.unary(Op.LOGISTIC, graph.add(likeness, shift))
+    return graph.add(likeness, shift)
+
+
+def _evidence(graph: Graph, match: int) -> int:
+    row = graph.reshape(match, graph.shape(match)[::-1])
+    undo_softening = np.full(graph.shape(row), 1 / SOFTENING, np.float32)
+    return graph.dense(graph.multiply(graph.softmax(row), row), undo_softening, np.zeros(1, np.float32))
 
 
 def _embed(graph: Graph, features: int, embed: Layer, norm: Layer, epsilon: float) -> int:

@@ -12,7 +12,7 @@ SPECK, PATCH, KEY = 24, 48, 48  # features of 2x2 pixels and of 4x4, and the num
 STRIDES = 2, 1, 1  # of the 3x3 convolutions
 KEY_LENGTH = 3.0
 CPU_CHUNK = 64  # pictures whose activations stay in the cache
-SOFTENING = 0.5  # of a logit, so that a match still tells "likely" from "certain"
+SOFTENING = 0.5  # of a logit, so that "likely" still differs from "certain", and several cells have a say
 
 
 class Matcher(nn.Module):
@@ -75,11 +75,12 @@ class Matcher(nn.Module):
         return likeness.unflatten(1, cells.shape[1:3]).float() + self.standout(cells).float()
 
     def forward(self, images: Tensor, keys: Tensor) -> Tensor:
-        """The match, from 0 to 1: float32 (n, rows, columns), with one key (n, KEY) for each image."""
+        """The match: logits, float32 (n, rows, columns), with one key (n, KEY) for each image."""
         if not images.is_cuda and len(images) > CPU_CHUNK:
             return torch.cat(list(map(self.forward, images.split(CPU_CHUNK), keys.split(CPU_CHUNK))))
-        return as_match(self.logits(images, keys[:, None]).squeeze(-1))
+        return self.logits(images, keys[:, None]).squeeze(-1)
 
 
-def as_match(logits: Tensor) -> Tensor:
-    return (SOFTENING * logits).sigmoid()
+def evidence(logits: Tensor, cells: int) -> Tensor:
+    """The logit that a picture shows the goal's object clearly: a mean over the axis `cells`, led by the highest."""
+    return ((SOFTENING * logits).softmax(cells) * logits).sum(cells)
