@@ -22,6 +22,9 @@ class GuardSettings(Settings, frozen=True):
     camera_fov_deg: Annotated[float, Meta(ge=40, le=90)] = body.CAMERA_FOV_DEG
     robot_height_m: Annotated[float, Meta(ge=0.1, le=1.5)] = body.HEIGHT_M  # with all that it carries
 
+    def focal_px(self, width: int) -> float:
+        return width / 2 / math.tan(math.radians(self.camera_fov_deg) / 2)
+
 
 class Guard:
     """Knows nothing of the network. Its memory outlives an episode; make a new one if the robot has been lifted."""
@@ -29,7 +32,7 @@ class Guard:
     def __init__(self, settings: GuardSettings, width: int, height: int) -> None:
         self.settings = settings
         self.cells = np.full((rules.CELLS, rules.CELLS), rules.UNKNOWN, np.uint8)
-        self._focal_px = width / 2 / math.tan(math.radians(settings.camera_fov_deg) / 2)
+        self._focal_px = settings.focal_px(width)
         self._tilt_rad = math.radians(settings.camera_tilt_deg)
         rays = rules.row_ray(np.arange(height)[:, None], height, self._focal_px, self._tilt_rad)
         self._ahead, self._up = (ray.astype(np.float32) for ray in rays)

@@ -15,7 +15,7 @@ class Sight:
     def __init__(self, step: Step, mount: GuardSettings) -> None:
         self.rgb, self.depth_m = step.image[..., :3], step.depth_mm / 1000
         self.rows, self.columns = self.depth_m.shape
-        self.focal_px = self.columns / 2 / math.tan(math.radians(mount.camera_fov_deg) / 2)
+        self.focal_px = mount.focal_px(self.columns)
         self._camera_m, self._tilt_rad = mount.camera_height_m, math.radians(mount.camera_tilt_deg)
         ahead, up = guard_rules.row_ray(np.arange(self.rows)[:, None], self.rows, self.focal_px, self._tilt_rad)
         self.valid = self.depth_m > 0

@@ -1,6 +1,5 @@
 """Puts the hub together, and serves it over HTTPS."""
 
-import fcntl
 import logging
 import socket
 from collections.abc import Iterator
@@ -16,6 +15,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from policy.errors import InputError
+from policy.folder_lock import locked_folder
 from sim_train.hub import access, api, pages
 from sim_train.hub.schedule import Schedule
 from sim_train.hub.settings import HubSettings
@@ -49,10 +49,7 @@ def open_hub(folder: Path, settings: HubSettings, finetune: list[str] | None = N
     """Makes the folder if need be, and listens. `finetune` is the command that the schedule runs."""
     with ExitStack() as stack:
         store = stack.enter_context(closing(Store(folder, create=True)))
-        try:
-            fcntl.flock(stack.enter_context((folder / "hub.lock").open("a")), fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError as error:
-            raise InputError(f"another hub is serving {folder}") from error
+        stack.enter_context(locked_folder(folder, busy=f"another hub is serving {folder}"))
         for leftover in (*folder.glob(".*.partial"), *folder.glob("videos/.*.partial")):
             leftover.unlink()
         listener = stack.enter_context(_listen(settings))

@@ -1,6 +1,5 @@
 """A run of training in a folder: it starts or resumes, logs, and keeps a checkpoint. Under torchrun, one of several."""
 
-import collections
 import ctypes
 import math
 import os
@@ -9,29 +8,21 @@ import time
 from collections.abc import Callable
 from contextlib import ExitStack, closing
 from pathlib import Path
-from typing import get_args
 
 import msgspec
 import torch
-from rich import progress as bars
-from rich.console import Console
 from torch import distributed
-from torch.nn import functional
-from torch.utils.tensorboard import SummaryWriter
 
 from policy.errors import InputError
 from policy.folder_lock import locked_folder
 from policy.observation import HEIGHT, WIDTH
 from sim_train.learn import checkpoint as cp
 from sim_train.learn.learner import Learner
+from sim_train.learn.log import Log
 from sim_train.learn.settings import DEVICE_DEFAULTS, TrainSettings
-from sim_train.networks.drqn import Drqn
-from sim_train.networks.export import check_exportable, load_network
-from sim_train.networks.settings import Patch
+from sim_train.learn.start import starting_network
+from sim_train.networks.export import check_exportable
 from sim_train.overrides import overridden
-
-RECENT_ITERATIONS = 20  # over which the logged shares of outcomes are taken
-PLAIN_LOG_S = 20  # between lines of progress where there is no terminal
 
 
 def prepare_device(name: str) -> torch.device:
@@ -48,33 +39,6 @@ def prepare_device(name: str) -> torch.device:
     torch.backends.cudnn.benchmark = True
     torch.set_float32_matmul_precision("high")
     return torch.device("cuda", torch.cuda.current_device())
-
-
-def starting_network(settings: TrainSettings) -> Drqn:
-    torch.manual_seed(settings.seed)
-    network = Drqn(settings.network, settings.sim.width, settings.sim.height)
-    if settings.init:
-        inherit(network, settings.init)
-    return network
-
-
-def inherit(network: Drqn, policy: str) -> None:
-    """Takes a policy's weights, which may be for the other head, a smaller image, depth as well, or no goal."""
-    source = load_network(policy)
-    if source.settings.goal and not network.settings.goal:
-        raise InputError(f"{policy} takes a goal picture; set network.goal = true")
-    theirs, ours, patch = source.encoder, network.encoder, source.encoder.patch * network.width / source.width
-    if patch != ours.patch:
-        advice = f"; set network.patch = {patch:.0f}" if patch in get_args(Patch) else ""
-        raise InputError(f"{policy}: its image size or patch differs from that of this run{advice}")
-    # Each of its pixels becomes the mean of those that now cover the same part of the view.
-    patches = theirs.patches.weight.detach().unflatten(1, (theirs.patch, theirs.patch, -1))[..., : ours.planes]
-    patches = functional.interpolate(patches.movedim(3, 1), ours.patch, mode="area").movedim(1, 3).flatten(1)
-    offered = source.state_dict() | {"encoder.patches.weight": patches * (theirs.patch / ours.patch) ** 2}
-    weights = {name: offered.get(name, own) for name, own in network.state_dict().items()}
-    if any(weights[name].shape != own.shape for name, own in network.state_dict().items()):
-        raise InputError(f"{policy}: its network sizes differ from those of this run")
-    network.load_state_dict(weights)
 
 
 def with_defaults(settings: TrainSettings, frames: int | None, envs: int | None) -> TrainSettings:
@@ -95,40 +59,6 @@ def check_same_run(asked: TrainSettings, saved: TrainSettings, folder: Path) -> 
     changed = [key for key in asked.__struct_fields__ if key != "frames" and getattr(asked, key) != getattr(saved, key)]
     if changed:
         raise InputError(f"{folder} holds a run with another {', '.join(changed)}; give a new --out to start afresh")
-
-
-class Log:
-    """TensorBoard, and a progress bar or, without a terminal, a line now and then."""
-
-    def __init__(self, folder: Path, progress: cp.Progress) -> None:
-        self._board = SummaryWriter(str(folder), purge_step=progress.frames + 1)
-        self._bar = bars.Progress(
-            *bars.Progress.get_default_columns(), bars.TimeElapsedColumn(), console=Console(stderr=True), transient=True
-        )
-        self._task = self._bar.add_task("training", total=progress.settings.frames, completed=progress.frames)
-        self._recent: collections.deque[dict[str, float]] = collections.deque(maxlen=RECENT_ITERATIONS)
-        self._printed_s = 0.0
-        self._bar.start()
-
-    def write(self, progress: cp.Progress, figures: dict[str, float]) -> None:
-        if "named" in figures:
-            news = f"{figures['named']:.1%} of objects matched to their photo"
-        else:
-            self._recent.append({name: count for name, count in figures.items() if name.startswith("episodes/")})
-            ended = max(sum(sum(counts.values()) for counts in self._recent), 1)
-            figures |= {name: sum(counts[name] for counts in self._recent) / ended for name in self._recent[-1]}
-            news = f"{figures['episodes/success']:.1%} found, {figures['episodes/collision']:.1%} collided"
-        for name, value in (figures | {"minutes": progress.minutes}).items():
-            self._board.add_scalar(name, value, progress.frames)
-        line = f"{progress.frames / 1e6:.1f} M frames, {figures['frames_per_s']:,.0f} a second; in simulation, {news}"
-        self._bar.update(self._task, completed=progress.frames, description=line)
-        if not self._bar.console.is_terminal and time.monotonic() - self._printed_s > PLAIN_LOG_S:
-            self._printed_s = time.monotonic()
-            print(line, file=sys.stderr, flush=True)
-
-    def close(self) -> None:
-        self._bar.stop()
-        self._board.close()
 
 
 def train(asked: TrainSettings, folder: Path, device_name: str, learner_of: Callable[..., Learner] = Learner) -> bool:

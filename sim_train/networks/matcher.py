@@ -71,7 +71,7 @@ class Matcher(nn.Module):
     def logits(self, images: Tensor, keys: Tensor) -> Tensor:
         """float32 (n, rows, columns, goals): whether a cell shows a goal's object. `keys` is (n or 1, goals, KEY)."""
         cells = self.cells(images)
-        likeness = self.project(cells).flatten(1, 2) @ keys.mT.squeeze(0)
+        likeness = self.project(cells).flatten(1, 2) @ keys.transpose(1, 2).squeeze(0)
         return likeness.unflatten(1, cells.shape[1:3]).float() + self.standout(cells).float()
 
     def forward(self, images: Tensor, keys: Tensor) -> Tensor:

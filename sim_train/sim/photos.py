@@ -17,6 +17,7 @@ from sim_train.sim.batch import Batch
 from sim_train.sim.settings import SimSettings
 from sim_train.world.objects.stock import exhibit
 from sim_train.world.objects.things import Thing, make_thing
+from sim_train.world.scene import TARGET
 
 WIDTH, HEIGHT = 64, 80  # of what is drawn, which leaves a margin for turning the picture
 ROBOT_SHARE = 0.3
@@ -24,6 +25,7 @@ DISTANCE_M = (0.6, 1.2)
 ROBOT_HALF_WIDTH = 0.75 * math.tan(math.radians(body.CAMERA_FOV_DEG) / 2)  # of the middle square of its picture
 PHONE_TILT_RAD = (0.05, 0.85)
 PHONE_FILL = (0.4, 1.0)  # the object's size, as a share of the picture's side
+LEAST_PX, RETAKES = 40, 3
 SIDEWAYS_SHARE = 0.06  # of phone photos: a quarter turn that the file does not own up to
 
 
@@ -84,6 +86,19 @@ class Photographer:
         for studio, thing in enumerate(things):
             exhibit(batch.scene(studio), [thing], places[studio : studio + 1])
         info["seed"] += 2**32  # so that another renderer loads the office again
+        photos, hidden = self._shoot(things, places, rng)
+        for _ in range(RETAKES):
+            if hidden.any():
+                again, still_hidden = self._shoot(things, places, rng)
+                photos[hidden], hidden = again[hidden], hidden & still_hidden
+        return photos
+
+    def close(self) -> None:
+        self._batch.close()
+
+    def _shoot(self, things: Sequence[Thing], places: np.ndarray, rng: Random) -> tuple[np.ndarray, np.ndarray]:
+        """The photos, and those in which a desk or a chair hides the object."""
+        batch = self._batch
         cpu.face(batch.state, np.array([(x, y, rng.uniform(*DISTANCE_M), 0) for x, y, _ in places]))
         cameras, shifted = batch.state.views.cameras, self._settings.renderer == "builtin"
         framings = [frame(rng, *each) for each in zip(things, cameras, places, strict=True)]
@@ -91,7 +106,5 @@ class Photographer:
         cameras["half_width"] = half_widths * WIDTH / GOAL_SIDE / np.cos(shifted * cameras["tilt_rad"])
         batch.run(cpu.RENDER | cpu.SENSE)
         shots = zip(batch.image, framings, WIDTH / 2 / cameras["half_width"], strict=True)
-        return np.array([develop(*shot, shifted) for shot in shots])
-
-    def close(self) -> None:
-        self._batch.close()
+        shown_px = (batch.clean_colour[..., 3] == TARGET).sum((1, 2))
+        return np.array([develop(*shot, shifted) for shot in shots]), shown_px < LEAST_PX

@@ -79,7 +79,7 @@ def _frame(step: int) -> Frame:
     generator = np.random.default_rng(step)
     yaw, radius_m = step * STEP_S * LAP_TURN_RADPS, FORWARD_MPS / LAP_TURN_RADPS
     x, y = radius_m * math.sin(yaw), -radius_m * math.cos(yaw)
-    focal_px = xtion.WIDTH / 2 / math.tan(math.radians(body.CAMERA_FOV_DEG) / 2)
+    focal_px = GuardSettings().focal_px(xtion.WIDTH)
     left, up = ((size / 2 - 0.5 - np.arange(size)) / focal_px for size in (xtion.WIDTH, xtion.HEIGHT))
     rays = np.array([math.cos(yaw) - left * math.sin(yaw), math.sin(yaw) + left * math.cos(yaw)])
     wall_m = ((np.copysign(ROOM_HALF_M, rays) - [[x], [y]]) / rays).min(0)
@@ -117,7 +117,7 @@ class OneStep(torch.nn.Module):
     def forward(self, image: Tensor, motion: Tensor, h: Tensor, c: Tensor) -> tuple[Tensor, ...]:
         match = self.network.match(image[None], self.goal)[None]
         outputs, memory = self.network(image[None, None], motion[None, None], self.first, (h, c), match)
-        return self.network.actor.answer(outputs), outputs.found, *memory
+        return self.network.actor.answer(outputs), self.network.claim_logit(outputs), *memory
 
 
 @torch.inference_mode()
@@ -133,7 +133,6 @@ def _onnx_sessions(step: OneStep, image: np.ndarray) -> list[onnxruntime.Inferen
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     example = torch.from_numpy(image), torch.from_numpy(MOTION), *step.network.blank_memory(1)
-    torch.onnx.register_custom_op_symbolic("aten::mT", lambda graph, x: graph.op("Transpose", x, perm_i=(0, 2, 1)), 1)
     with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings():
         warnings.simplefilter("ignore")  # the tracer warns of every shape that it fixes
         as_float, prepared, as_int8 = (str(Path(folder, f"{name}.onnx")) for name in ("float", "prepared", "int8"))

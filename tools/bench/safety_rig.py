@@ -20,6 +20,7 @@ from drivers.kobuki.feedback import FRAME_S, decode, encode
 from drivers.xtion import FPS, HEIGHT, WIDTH
 from policy import body
 from policy.errors import InputError
+from policy.guard import GuardSettings
 from robot.processes.control_socket import Word, ask
 from tools.emulator.body import HALF_TRACK_M
 from tools.emulator.camera import SocketCamera
@@ -32,7 +33,7 @@ LATENCY_S = 0.03  # from a picture's capture to its arrival
 
 
 def _open_floor_mm() -> np.ndarray:
-    focal_px = WIDTH / 2 / math.tan(math.radians(body.CAMERA_FOV_DEG / 2))
+    focal_px = GuardSettings().focal_px(WIDTH)
     down = np.maximum((np.arange(HEIGHT)[:, None] - HEIGHT / 2 + 0.5) / focal_px, 1e-6)
     return (1000 * np.minimum(body.CAMERA_HEIGHT_M / down, 6.0)).astype(np.uint16).repeat(WIDTH, 1)
 

@@ -17,7 +17,8 @@ from sim_train.learn.graphs import WARM_UP_CALLS
 from sim_train.learn.learner import Learner
 from sim_train.learn.offices import training_offices, training_seeds
 from sim_train.learn.settings import DEVICE_DEFAULTS, TrainSettings
-from sim_train.learn.train import prepare_device, starting_network
+from sim_train.learn.start import starting_network
+from sim_train.learn.train import prepare_device
 from sim_train.networks.actors import SPEEDS
 from sim_train.sim import state as st
 from sim_train.sim.batch import Batch

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from policy.errors import InputError
+from policy.extras import install_command
 from tools.cli.options import (
     AsJson,
 )
@@ -61,7 +62,7 @@ def hub(
     read_settings(finetune_config, FinetuneSettings)
     sim_changes(None, None, renderer)
     if settings.finetune_every_hours and not importlib.util.find_spec("torch"):
-        typer.echo("Fine-tuning will fail without torch; in the checkout, run: pip install '.[train]'", err=True)
+        typer.echo(f"Fine-tuning will fail without torch; run: {install_command('train')}", err=True)
     if finetune_config:
         finetune += ["--config", str(finetune_config.absolute())]
     if renderer:

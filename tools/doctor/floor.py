@@ -40,10 +40,6 @@ class Mount(NamedTuple):
         return abs(height_m) <= FINE_HEIGHT_M and abs(tilt_deg) <= FINE_TILT_DEG
 
 
-def focal_px(width: int, settings: GuardSettings) -> float:
-    return width / 2 / math.tan(math.radians(settings.camera_fov_deg) / 2)
-
-
 def fit(depths_mm: Sequence[np.ndarray], settings: GuardSettings) -> Mount | None:
     """The largest level plane with next to nothing under it, in shrunk pictures of one view. None if there is none."""
     depth_m = np.median(depths_mm, axis=0) / 1000
@@ -51,7 +47,7 @@ def fit(depths_mm: Sequence[np.ndarray], settings: GuardSettings) -> Mount | Non
     if len(rows) < MIN_SHARE * depth_m.size:
         return None
     (height, width), z_m = depth_m.shape, depth_m[rows, columns]
-    focal = focal_px(width, settings)
+    focal = settings.focal_px(width)
     ahead, up = guard_rules.row_ray(rows, height, focal, 0.0)  # the guard's own rays, so that the two agree
     rays = np.column_stack((ahead, (width / 2 - columns - 0.5) / focal, up))
 

@@ -14,7 +14,6 @@ from policy.observation import image_input
 from robot.control import LEASE_S, STILL, Frame
 from robot.reflexes import Command, Report
 from tools.doctor.finding import Finding
-from tools.doctor.floor import focal_px
 
 TURN_S = 0.35  # about 20 degrees, which keeps over half of the view
 FORWARD_S, CREEP_MPS = 1.0, 0.15
@@ -136,7 +135,7 @@ def _mirroring(left: Move, right: Move, settings: GuardSettings) -> Finding:
 def _error(move: Move, scale: float, planes: slice, settings: GuardSettings) -> float:
     """How far the later picture is from the earlier, once that is turned by `scale` times the gyro's angle."""
     height, width = move.before.shape[:2]
-    focal, tilt_rad = focal_px(width, settings), math.radians(settings.camera_tilt_deg)
+    focal, tilt_rad = settings.focal_px(width), math.radians(settings.camera_tilt_deg)
     lens = np.array([(focal, 0, (width - 1) / 2), (0, focal, (height - 1) / 2), (0, 0, 1)])
     down = np.array((0, math.cos(tilt_rad), math.sin(tilt_rad)))
     warp = lens @ cv2.Rodrigues(scale * move.turned_rad * down)[0] @ np.linalg.inv(lens)

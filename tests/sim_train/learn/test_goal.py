@@ -19,7 +19,7 @@ from sim_train.learn.offices import training_seeds
 from sim_train.learn.publish import objects_and_photos
 from sim_train.learn.rollout import Rollout, planes
 from sim_train.learn.settings import TrainSettings
-from sim_train.learn.train import starting_network
+from sim_train.learn.start import starting_network
 from sim_train.networks.export import STATE, export_policy, float_answers, load_network
 from sim_train.networks.matcher import Matcher
 from sim_train.networks.settings import NetworkSettings
@@ -99,6 +99,7 @@ def test_fine_tuning_replays_the_goal_of_a_recording_and_keeps_the_input(tmp_pat
     network = policies.random_network(GOAL)
     with torch.no_grad():
         network.claim.bias.fill_(50)  # so that episodes are short
+        network.matcher.standout.bias.fill_(50)
     hasty, robot = policies.export(network, tmp_path / "hasty.tflite"), tmp_path / "robot"
     report("demo", "--fast", "--episodes=2", "--policy", hasty, "--state-dir", robot)
     report("demo", "--fast", "--episodes=1", "--state-dir", robot)

@@ -14,7 +14,7 @@ from sim_train.learn import checkpoint as cp
 from sim_train.learn.offices import training_seeds
 from sim_train.learn.rollout import Steps, lambda_returns
 from sim_train.learn.settings import TrainSettings
-from sim_train.learn.train import starting_network
+from sim_train.learn.start import starting_network
 from sim_train.networks.export import load_network
 from sim_train.networks.settings import NetworkSettings
 from sim_train.sim import state as st
@@ -145,7 +145,7 @@ def test_two_processes_learn_and_keep_equal_weights(tmp_path):
 )
 def test_a_bad_recipe_is_refused_in_one_line_before_training(tmp_path, text, cause):
     done = run(*arguments(tmp_path, text, 1000))
-    lines = [line for line in done.stderr.splitlines() if not line.startswith("compiling")]
+    lines = [line for line in done.stderr.splitlines() if not line.startswith("loading")]
     assert (done.returncode, len(lines)) == (1, 1)
     assert cause in lines[0]
     assert not (tmp_path / "run").exists()

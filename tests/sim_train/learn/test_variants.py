@@ -16,7 +16,8 @@ from policy.record import read_episode
 from policy.runtime import NO_ACTION, load_policy
 from sim_train.learn.checkpoint import load_checkpoint
 from sim_train.learn.settings import TrainSettings
-from sim_train.learn.train import starting_network, with_device_defaults
+from sim_train.learn.start import starting_network
+from sim_train.learn.train import with_device_defaults
 from sim_train.networks.actors import FIRST_SPREAD, Continuous
 from sim_train.networks.export import float_answers, load_network
 from sim_train.overrides import overridden
