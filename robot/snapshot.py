@@ -17,6 +17,8 @@ class Snapshot(NamedTuple):
     base_fault: str  # why there is no feedback
     frame: Frame | None  # the newest pair, at the camera's full size
     camera_fault: str  # why there is no frame
+    port: str
+    camera: str | None
 
 
 def take_snapshot(state_dir: Path) -> Snapshot:
@@ -29,4 +31,4 @@ def take_snapshot(state_dir: Path) -> Snapshot:
     feedback = decode(senses.feedback) if senses.feedback else None
     feedback = feedback and feedback._replace(hardware=senses.hardware, firmware=senses.firmware)
     camera_fault = "" if frame else senses.camera_fault or "no frames from the camera yet"
-    return Snapshot(senses.status, feedback, senses.base_fault, frame, camera_fault)
+    return Snapshot(senses.status, feedback, senses.base_fault, frame, camera_fault, senses.port, senses.camera)

@@ -46,6 +46,8 @@ class Senses(msgspec.Struct, frozen=True):
     firmware: tuple[int, int, int] | None
     base_fault: str
     camera_fault: str
+    port: str  # these two are the daemon's own settings
+    camera: str | None
 
 
 def describe(state: "State", store: "Store", steward: "Steward", sync: SyncStatus) -> Status:

@@ -174,7 +174,8 @@ class Supervisor:
         silent = time.monotonic() - report.feedback_s > FEEDBACK_LOST_S
         base_fault = self._base.fault or ("no feedback from the base" if silent else "")
         status, raw = self._status(), b"" if base_fault else report.raw
-        senses = Senses(status, raw, *report.versions, base_fault, self._camera.fault)
+        settings = self._state.settings
+        senses = Senses(status, raw, *report.versions, base_fault, self._camera.fault, settings.port, settings.camera)
         self._socket.answer(sender, senses, *(() if self._camera.fault else (self._view,)))
 
     def _wait(self, timeout_s: float, *others: object) -> None:

@@ -43,7 +43,7 @@ def gather(sense: Callable[[], Sensed]) -> Sensed:
 
 
 def sense_through_daemon(state_dir: Path) -> Sensed:
-    _, feedback, base_fault, frame, camera_fault = take_snapshot(state_dir)
+    _, feedback, base_fault, frame, camera_fault, *_ = take_snapshot(state_dir)
     frames = [Frame(frame.captured_s, lambda: shrink(frame.rgb, frame.depth_mm))] if frame else []
     return Sensed(feedback, base_fault, frames, camera_fault)
 

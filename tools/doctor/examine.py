@@ -11,6 +11,7 @@ from policy.guard import GuardSettings
 from robot.modes import MOVING, Mode
 from robot.processes.control_socket import NoDaemonError, ask
 from robot.settings import RobotSettings
+from robot.snapshot import take_snapshot
 from robot.state_folder import SERVICE_STATE_DIR
 from tools.doctor import computer, floor, hardware, hub, pattern
 from tools.doctor.devices import Devices, gather, sense_through_daemon
@@ -29,9 +30,9 @@ def examine(
     yield hub.hub(state_dir)
     yield hardware.permissions(settings.port, service)
     with ExitStack() as stack:
-        devices = None
+        devices, port, source = None, settings.port, settings.camera
         try:
-            status = ask(state_dir, "status")
+            daemon = take_snapshot(state_dir)
         except NoDaemonError:
             if service:
                 fix = "run `sudo systemctl start turtleseek`; `journalctl -u turtleseek` says why it ended"
@@ -41,11 +42,12 @@ def examine(
             yield failure("daemon", error, "restart it")
             return
         else:
+            status, port, source = daemon.status, daemon.port, daemon.camera  # it may have been given other settings
             yield Finding("daemon", "ok", status.state + (status.reason and f": {status.reason}"))
         sensed = gather(devices.sense if devices else partial(sense_through_daemon, state_dir))
-        yield hardware.port(settings.port, sensed.base_fault)
+        yield hardware.port(port, sensed.base_fault)
         yield from hardware.base(sensed.feedback)
-        yield hardware.openni2(settings.camera, sensed.camera_fault)
+        yield hardware.openni2(source, sensed.camera_fault)
         yield (camera := hardware.camera(sensed.frames, sensed.camera_fault))
 
         mount = None

@@ -75,7 +75,8 @@ def test_with_consent_it_saves_the_mount_and_drives(emulator, tmp_path):
 
 def test_it_works_beside_a_running_daemon_and_leaves_the_wheels_to_it(emulator, settings, stack, tmp_path):
     RealTime(emulator, settings, tmp_path, stack)
-    checks = doctor(emulator, tmp_path, "--save", "--drive")
+    checks = doctor(emulator, tmp_path, "--save", "--drive", "--port", tmp_path / "not-the-daemons")
+    assert checks["port"]["detail"].endswith(emulator.port)
     assert results(checks, "daemon", "port", "firmware", "battery", "camera", "mount") == {"ok"}
     assert checks["drive"]["result"] == "skipped" and emulator.turtlebot.body.pose == Room.start
 
