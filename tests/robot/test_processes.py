@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 import stat
 import subprocess
@@ -283,6 +284,7 @@ def test_a_daemon_takes_its_target_from_the_camera_or_a_photo_and_only_while_it_
     assert "cannot start: policy forward-photo needs a photo" in tell("start")
     assert np.array_equal(read_goal(tell("target", "--from-camera")["picture"]), goal_input(view[0]))
     assert (daemon.status().state, emulator.turtlebot.body.pose) == ("ready", (0, 0, 0))
+    tell("target", shutil.copy(photo, tmp_path / "the same.png"))
     assert {"state": "searching", "target": "red.png"}.items() <= tell("start", "--target", photo).items()
     assert "is driving" in tell("target", "--from-camera") and "is driving" in tell("start", "--target", photo)
     daemon.request(Request.STOP)

@@ -63,7 +63,7 @@ def change_target(state_dir: Path, target: "Target | None") -> bool:
     from robot.modes import MOVING
     from robot.policies import Policies, refuse_in_a_trial
     from robot.steward import PINNED
-    from robot.target import KeptTarget, mismatch, sha256_of
+    from robot.target import KeptTarget, mismatch, name_of, sha256_of
 
     refuse_in_a_trial(Policies(state_dir).index())
     refusal = ""
@@ -76,7 +76,8 @@ def change_target(state_dir: Path, target: "Target | None") -> bool:
     share_files()
     KeptTarget(state_dir).write(target)
     deadline_s = time.monotonic() + FOLLOW_S
-    while (status := daemon_status(state_dir)) and status.target_sha256 != sha256_of(target):
+    wanted = name_of(target), sha256_of(target)
+    while (status := daemon_status(state_dir)) and (status.target, status.target_sha256) != wanted:
         if status.state in MOVING:
             return False
         if time.monotonic() > deadline_s:
