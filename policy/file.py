@@ -21,6 +21,7 @@ from policy.errors import InputError
 FORMAT_VERSION = 1
 MAX_BYTES = 64 << 20
 SEAL_BYTES = 64
+POLICY_NAME = "policy.tflite"  # in the folder of a run
 MANIFEST, WEIGHTS, KNOWN_ANSWERS = "manifest.json", "weights.safetensors", "known_answers.safetensors"
 
 Arrays = dict[str, np.ndarray]

@@ -52,6 +52,11 @@ def write_video(path: Path, frames: Iterable[np.ndarray]) -> None:
         container.mux(stream.encode())
 
 
+def length(episode: Episode) -> int:
+    """How many `pictures` it gives."""
+    return len(episode.steps) + HOLD_S * FPS if episode.steps else 0
+
+
 def pictures(episode: Episode, take: Take) -> Iterator[np.ndarray]:
     """One RGB picture a step, and then the last one held with the verdict."""
     if not episode.steps:

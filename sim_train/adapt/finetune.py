@@ -1,7 +1,6 @@
 """A run of fine-tuning in a folder, from recordings to a policy file. It resumes as a run of training does."""
 
 import functools
-import sys
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
@@ -10,6 +9,8 @@ import msgspec
 
 from policy.durable import write_atomically
 from policy.errors import InputError
+from policy.file import POLICY_NAME
+from policy.progress import progress
 from policy.runtime import load_policy
 from sim_train.adapt.archive import Recording
 from sim_train.adapt.experience import Experience
@@ -23,7 +24,7 @@ from sim_train.learn.train import train
 from sim_train.networks.drqn import Drqn
 from sim_train.networks.export import load_network
 
-POLICY_NAME, SITE_NAME, DECOR_NAME = "policy.tflite", "site.toml", "decor.safetensors"
+SITE_NAME, DECOR_NAME = "site.toml", "decor.safetensors"
 ENTROPY = PpoSettings().entropy[1]  # as at the end of training
 # A policy file does not keep the head that recalls the room, and a new one would disturb the layers under it.
 AUXILIARY = AuxiliarySettings(clearance=0.0, coverage=0.0, target=0.0, drills=0.6)
@@ -77,28 +78,20 @@ def finetune(settings: FinetuneSettings, recordings: Iterable[Recording], folder
     teacher, start = load_network(settings.policy), load_network(settings.init or settings.policy)
     if len({(network.width, network.height, network.settings.goal) for network in (teacher, start)}) > 1:
         raise InputError(f"{settings.init} and {settings.policy} do not take the same pictures; set `policy`")
-    training, fit, episodes = training_settings(settings, start), SiteFit(), 0
+    training, fit = training_settings(settings, start), SiteFit()
     experience = Experience(start, settings.replay, training)
-    for episodes, recording in enumerate(recordings, 1):
-        fit.add(recording)
-        experience.add(recording)
-        if episodes % 20 == 0:
-            print(f"Read {episodes} episodes.", file=sys.stderr, flush=True)
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)  # the decor holds pictures of an office
-    site = fit.settings(training.sim, folder / DECOR_NAME)
+    with progress("reading episodes") as work:
+        for recording in work.counting(recordings):
+            fit.add(recording)
+            experience.add(recording)
+        episodes, work.doing = work.done, "fitting the simulator to episodes"
+        site = fit.settings(training.sim, folder / DECOR_NAME)
     write_atomically(folder / SITE_NAME, msgspec.toml.encode(without_none(msgspec.to_builtins(site))))
 
     train(training, folder, device_name, functools.partial(Adapter, Lessons(settings, site, experience)))
-    trained = load_checkpoint(folder)
-    progress, bases = trained.progress, {robot: one._asdict() for robot, one in fit.responses().items()}
-    tuned = Tuned(
-        str(folder / POLICY_NAME),
-        progress.frames,
-        progress.minutes,
-        progress.renderer,
-        episodes,
-        len(experience),
-        bases,
-    )
-    export_checkpoint(trained, folder / POLICY_NAME, (site,), {"robot_episodes": episodes})
-    return tuned
+    with progress("exporting the policy"):
+        trained, path = load_checkpoint(folder), folder / POLICY_NAME
+        export_checkpoint(trained, path, (site,), {"robot_episodes": episodes})
+    run, bases = trained.progress, {robot: one._asdict() for robot, one in fit.responses().items()}
+    return Tuned(str(path), run.frames, run.minutes, run.renderer, episodes, len(experience), bases)

@@ -28,8 +28,8 @@ from sim_train.hub import access
 from sim_train.hub.pages import EPISODES_A_PAGE
 from sim_train.hub.store import Store
 from sim_train.sim.settings import SimSettings
+from sim_train.world.presets import FIRST_UNSEEN_SEED
 from tools.bench.usage import cpu_s, peak_mb
-from tools.cli.world import FIRST_UNSEEN_SEED
 from tools.emulator.demo import play
 
 COMMAND = [sys.executable, "-m", "tools.cli"]
@@ -39,7 +39,7 @@ MAX_GROWTH = 1.1  # two peaks differ by some 5% either way
 POLICIES, DAYS = 20, 365
 OUTCOMES = {"found": 80, "timeout": 10, "bump": 5, "stopped": 3, "stall": 2}
 REPLAY_STEPS = 2000  # which even the small archive must exceed, or its replay would not be full
-SHORT_RUN = f"frames = 256\nenvs = 8\nsteps = 16\nminibatches = 2\ngate_episodes = 2\nreplay.steps = {REPLAY_STEPS}\n"
+SHORT_RUN = "frames = 256\nenvs = 8\nsteps = 16\nminibatches = 2\ngate_episodes = 2\n"
 
 Say = Callable[[str], None]
 
@@ -47,13 +47,13 @@ Say = Callable[[str], None]
 def bench_hub(robots: int, each: int, indexed: int, finetune: bool, say: Say) -> dict:
     with tempfile.TemporaryDirectory() as name, running_hub(Path(name) / "hub") as (store, pid):
         say("driving the emulated robot")
-        episodes = _drive(Path(name) / "emulated", min(OFFICES, robots * each))
+        episodes = drive(Path(name) / "emulated", min(OFFICES, robots * each))
         say(f"pairing {robots} robots, and giving each {each} of its episodes")
         fleet = [Path(name) / f"robot-{number}" for number in range(robots)]
         for number, state_dir in enumerate(fleet):
             save_pairing(state_dir, client.accept(access.invite(store, state_dir.name))[0])
             for serial in range(number * each, (number + 1) * each):
-                _write(episodes[serial % len(episodes)], serial, state_dir / "episodes" / f"{serial:08}.mcap")
+                write_copy(episodes[serial % len(episodes)], serial, state_dir / "episodes" / f"{serial:08}.mcap")
         say("syncing them all at once")
         report: dict = {"simulated": True, "fleet": _sync(store, fleet)}
         peaks_mb = [_finetune_peak_mb(store, say)] if finetune else []
@@ -81,13 +81,13 @@ def running_hub(folder: Path) -> Iterator[tuple[Store, int]]:
             process.terminate()
 
 
-def _drive(state_dir: Path, count: int) -> list[Episode]:
+def drive(state_dir: Path, count: int) -> list[Episode]:
     seeds = range(FIRST_UNSEEN_SEED, FIRST_UNSEEN_SEED + count)
     played = play(seeds, SimSettings(), RobotSettings(), state_dir, fast=True, openni=False, watch=lambda _: None)
     return [read_episode(Path(str(each.result.recording))) for each in played]
 
 
-def _write(episode: Episode, serial: int, path: Path) -> None:
+def write_copy(episode: Episode, serial: int, path: Path) -> None:
     """Each begins at a time of its own, since the hub sets copies aside."""
     path.parent.mkdir(exist_ok=True)
     with path.open("wb") as file:
@@ -180,7 +180,9 @@ def _finetune_peak_mb(store: Store, say: Say) -> int:
     if sum(episode.steps for episode in islice(store.training_episodes(), REPLAY_STEPS)) < REPLAY_STEPS:
         raise InputError(f"comparing memory takes episodes of {REPLAY_STEPS} steps in all; give more --robots")
     say("fine-tuning briefly")
-    (config := store.folder.parent / "short.toml").write_text(SHORT_RUN + 'init = "default"\n')
+    (config := store.folder.parent / "short.toml").write_text(
+        f'{SHORT_RUN}replay.steps = {REPLAY_STEPS}\ninit = "default"\n'
+    )
     command = [*COMMAND, "finetune", "--hub", str(store.folder), "--config", str(config), "--json"]
     most_mb = 0.0
     with tempfile.TemporaryFile() as output, subprocess.Popen(command, stdout=output) as process:

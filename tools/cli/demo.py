@@ -2,27 +2,27 @@
 
 import json
 import signal
-import time
+import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from policy.errors import InputError
+from policy.progress import progress
 from tools.cli.emulate import Carton, Objects, OpenNI, emulated_world
 from tools.cli.options import AsJson, PolicyName
-from tools.cli.world import FIRST_UNSEEN_SEED, Map, Player, Preset, Renderer, Seed, SimConfig, sim_changes
+from tools.cli.world import Map, Player, Preset, Renderer, Seed, SimConfig, first_seed, sim_changes
 
 app = typer.Typer()
 
 FILMED_EPISODES = 5
-LOG_S = 5.0  # between lines of progress, where there is no terminal to redraw
 
 
 @app.command()
 def demo(
     episodes: Annotated[int, typer.Option(min=1, max=100_000, help="Each is in a new office.")] = 2,
-    seed: Seed = FIRST_UNSEEN_SEED,
+    seed: Seed = None,
     fast: Annotated[bool, typer.Option("--fast", help="Run in one process, faster than real time.")] = False,
     openni: OpenNI = False,
     preset: Preset = None,
@@ -39,9 +39,6 @@ def demo(
     """Watch the daemon search emulated offices, and save a video of it. Needs no robot."""
     if fast and openni:
         raise InputError("--openni runs in real time; leave out --fast")
-    from rich.console import Console
-    from rich.progress import MofNCompleteColumn, Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
-
     from policy.episode import RATES, Episode
     from policy.record import read_episode
     from policy.runtime import load_policy
@@ -58,33 +55,25 @@ def demo(
         signal.signal(number, signal.default_int_handler)  # so that it tidies up
     results: list[Result] = []
     filmed: list[tuple[Episode, video.Take]] = []
-    columns = SpinnerColumn(), MofNCompleteColumn(), TimeElapsedColumn(), TextColumn("{task.description}")
-    console = Console(stderr=True, highlight=False)
-    with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as progress:
-        task = progress.add_task("starting", total=episodes)
-        logged_s = time.monotonic()
+    seed, settings = first_seed(seed), RobotSettings(policy=policy)
+    seeds = range(seed, seed + episodes)
+    with progress("starting the daemon", episodes) as work:
 
         def watch(status: Status) -> None:
-            nonlocal logged_s
-            doing = f"searching office {seed + len(results)}, step {status.steps}"
-            progress.update(task, description=doing)
-            if not console.is_terminal and time.monotonic() - logged_s > LOG_S:
-                logged_s = time.monotonic()
-                console.print(doing)
+            work.doing = f"searching office {seed + len(results)}, step {status.steps}"
 
-        seeds, settings = range(seed, seed + episodes), RobotSettings(policy=policy)
-        for result, site, trail in play(seeds, world, settings, state_dir, fast=fast, openni=openni, watch=watch):
+        played = play(seeds, world, settings, state_dir, fast=fast, openni=openni, watch=watch)
+        for result, site, trail in work.counting(played):
             results.append(result)
             title = f"office {result.seed}"
-            console.print(f"{title}: {result.verdict.replace('_', ' ')} after {result.steps} steps")
-            progress.advance(task)
+            print(f"{title}: {result.verdict.replace('_', ' ')} after {result.steps} steps", file=sys.stderr)
             if result.recording and len(filmed) < FILMED_EPISODES:
                 take = video.Take(title, site.floor_plan(video.PLAN_PX), site.target, trail, result.verdict)
                 filmed.append((read_episode(Path(result.recording)), take))
-        progress.update(task, description="drawing the video")
-        video_path = state_dir / "demo.mp4" if any(episode.steps for episode, _ in filmed) else None
-        if video_path:
-            video.write_video(video_path, (picture for pair in filmed for picture in video.pictures(*pair)))
+    frames = sum(video.length(episode) for episode, _ in filmed)
+    if video_path := state_dir / "demo.mp4" if frames else None:
+        with progress("drawing the video", frames) as work:
+            video.write_video(video_path, work.counting(each for pair in filmed for each in video.pictures(*pair)))
 
     shares = {verdict: sum(result.verdict == verdict for result in results) / episodes for verdict in RATES}
     if as_json:

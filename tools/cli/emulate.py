@@ -12,7 +12,6 @@ import typer
 from policy.errors import InputError
 from tools.cli.options import AsJson
 from tools.cli.world import (
-    FIRST_UNSEEN_SEED,
     Map,
     Player,
     Preset,
@@ -20,6 +19,7 @@ from tools.cli.world import (
     Seed,
     SimConfig,
     compile_simulator,
+    first_seed,
     read_sim_settings,
     sim_changes,
 )
@@ -39,7 +39,7 @@ Carton = Annotated[
 
 @app.command()
 def emulate(
-    seed: Seed = FIRST_UNSEEN_SEED,
+    seed: Seed = None,
     openni: OpenNI = False,
     preset: Preset = None,
     floor_plan: Map = None,
@@ -63,6 +63,7 @@ def emulate(
     from tools.emulator.real_time import Emulator
     from tools.emulator.turtlebot import TurtleBot
 
+    seed = first_seed(seed)
     world = emulated_world(config, sim_changes(preset, floor_plan, renderer, player), objects or facing, photo)
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: sys.exit())

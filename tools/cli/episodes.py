@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from policy.errors import InputError
+from policy.progress import progress
 from tools.cli.hub import open_store
 from tools.cli.options import (
     STATE_DIR,
@@ -57,24 +58,25 @@ def _hubs_rows(hub: Path, limit: int) -> tuple[int, list[dict]]:
 
 def _robots_rows(state_dir: Path, limit: int) -> tuple[int, list[dict]]:
     import msgspec
-    from rich.console import Console
-    from rich.progress import track
 
     from policy.record import read_episode
     from robot.sync.ledger import Ledger
 
     if not state_dir.is_dir():
         raise InputError(f"{state_dir} is no robot's state folder; give --state-dir, or --hub for a hub's episodes")
-    ledger, console, rows = Ledger(state_dir), Console(stderr=True), []
-    paths = sorted(ledger.episodes.glob("*.mcap"), reverse=True)
-    for path in track(paths[:limit], "reading", console=console, transient=True, disable=not console.is_terminal):
+    ledger = Ledger(state_dir)
+
+    def row_of(path: Path) -> dict:
         row = {"episode": path.stem, "outcome": "unreadable", "steps": 0, "policy_name": "", "trial": ""}
         with suppress(InputError, FileNotFoundError):
             _, about, steps, _, ending = read_episode(path)
             row |= {"outcome": ending.outcome.value, "steps": len(steps)}
             row |= {"policy_name": about.policy_name, "trial": about.trial}
-        rows.append(row | msgspec.structs.asdict(ledger.marks(path.stem)) | {"uploaded": ledger.is_uploaded(path.stem)})
-    return len(paths), rows
+        return row | msgspec.structs.asdict(ledger.marks(path.stem)) | {"uploaded": ledger.is_uploaded(path.stem)}
+
+    paths = sorted(ledger.episodes.glob("*.mcap"), reverse=True)
+    with progress("reading recordings", min(limit, len(paths))) as work:
+        return len(paths), [row_of(path) for path in work.counting(paths[:limit])]
 
 
 @episodes_app.command()

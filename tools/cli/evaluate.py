@@ -1,14 +1,13 @@
 """`eval`."""
 
-from collections import Counter
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from tools.cli.robot import AsJson
+from policy.progress import progress
+from tools.cli.options import AsJson
 from tools.cli.world import (
-    FIRST_UNSEEN_SEED,
     Map,
     Player,
     Preset,
@@ -16,9 +15,15 @@ from tools.cli.world import (
     Seed,
     SimConfig,
     compile_simulator,
+    first_seed,
     read_sim_settings,
     sim_changes,
 )
+
+if TYPE_CHECKING:
+    from sim_train.evaluate.agents import Agent
+    from sim_train.evaluate.report import Report, Result
+    from sim_train.sim.settings import SimSettings
 
 app = typer.Typer()
 
@@ -34,7 +39,7 @@ def evaluate_command(
     ] = "default",
     preset: Preset = None,
     episodes: Annotated[int, typer.Option(min=1, max=1_000_000, help="Each is in a new office.")] = 500,
-    seed: Seed = FIRST_UNSEEN_SEED,
+    seed: Seed = None,
     renderer: Renderer = None,
     player: Player = None,
     floor_plan: Map = None,
@@ -48,27 +53,32 @@ def evaluate_command(
 ) -> None:
     """Benchmark a policy or a baseline in simulated offices that it has never seen."""
     import msgspec
-    from rich.console import Console
-    from rich.progress import MofNCompleteColumn, Progress
 
     from sim_train.evaluate.agents import agent_named
-    from sim_train.evaluate.report import Result, describe
-    from sim_train.evaluate.runner import evaluate
+    from sim_train.evaluate.report import describe
 
     changes = sim_changes(preset, floor_plan, renderer, player) | ({"guard": False} if no_guard else {})
     changes |= {"objects": True, "swap": True} if swap else {}
     settings = read_sim_settings(config, changes | ({"world": {"target_share": 0.0}} if no_target else {}))
-    agent, console, counts = agent_named(name, use_float), Console(stderr=True, highlight=False), Counter[str]()
+    with progress(f"loading {name}"):
+        agent = agent_named(name, use_float)
     compile_simulator(settings)
-    columns = *Progress.get_default_columns(), MofNCompleteColumn()
-    with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as progress:
-        task = progress.add_task("starting", total=episodes)
-
-        def watch(result: Result) -> None:
-            counts[result.outcome] += 1
-            progress.update(task, advance=1, description=f"{counts['success']} found")
-            if not console.is_terminal and counts.total() % max(episodes // 10, 10) == 0:
-                console.print(f"{counts.total()}/{episodes} episodes, {counts['success']} found")
-
-        report = evaluate(agent, settings, seed, episodes, failures=failures, watch=watch)
+    report = evaluate_aloud(agent, settings, first_seed(seed), episodes, failures)
     print(msgspec.json.encode(report).decode() if as_json else describe(report))
+
+
+def evaluate_aloud(
+    agent: "Agent", settings: "SimSettings", seed: int, episodes: int, failures: Path | None = None
+) -> "Report":
+    from sim_train.evaluate.runner import evaluate
+
+    found = 0
+    with progress("playing episodes", episodes) as work:
+
+        def watch(result: "Result") -> None:
+            nonlocal found
+            found += result.outcome == "success"
+            work.doing = f"playing episodes, {found:,} found"
+            work.advance()
+
+        return evaluate(agent, settings, seed, episodes, failures=failures, watch=watch)

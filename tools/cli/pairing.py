@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from policy.errors import InputError
+from policy.progress import progress
 from tools.cli.hub import HUB_FOLDER, HubFolder, open_store
 from tools.cli.options import (
     STATE_DIR,
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
 
 app = typer.Typer()
 
-POLL_S, LOG_S = 0.1, 2.0
+POLL_S = 0.1
 
 
 @app.command()
@@ -50,7 +51,8 @@ def pair(
 
     report: dict[str, object] = {"paired": not undo}
     if word:
-        paired, hello = client.accept(read_invitation(word))
+        with progress("calling the hub"):
+            paired, hello = client.accept(read_invitation(word))
         share_files()
         pairing.save_pairing(state_dir, paired)
         report |= {"hub": paired.url, "robot": hello.robot, "backlog": len(Ledger(state_dir).waiting())}
@@ -107,10 +109,8 @@ def sync(state_dir: StateDir = STATE_DIR, as_json: AsJson = False) -> None:
 
 
 def _await_round(status: Callable[[], "SyncStatus"]) -> "SyncStatus":
-    logged_s = time.monotonic()
-    while (now := status()).busy:
-        time.sleep(POLL_S)
-        if time.monotonic() - logged_s > LOG_S:
-            logged_s = time.monotonic()
-            typer.echo(f"syncing: {now.backlog} to send", err=True)
+    with progress("syncing") as work:
+        while (now := status()).busy:
+            work.doing = f"syncing, with {now.backlog:,} to send"
+            time.sleep(POLL_S)
     return now

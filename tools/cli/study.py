@@ -8,7 +8,7 @@ import typer
 
 from tools.cli import target_driven
 from tools.cli.options import AsJson
-from tools.cli.world import compile_simulator
+from tools.cli.world import compile_simulator, load_torch
 
 app = typer.Typer(help="Run the papers' experiments in simulation (needs the train extra).", no_args_is_help=True)
 app.add_typer(target_driven.app)
@@ -28,6 +28,7 @@ def thesis(
     as_json: AsJson = False,
 ) -> None:
     """Train and score the thesis's agents, with and without its tricks. Takes about 85 minutes of one core."""
+    load_torch()
     import torch
 
     from policy.settings_file import read_settings

@@ -9,7 +9,7 @@ import typer
 
 from policy.errors import InputError
 from tools.cli.options import AsJson
-from tools.cli.world import compile_simulator, read_sim_settings, sim_changes
+from tools.cli.world import compile_simulator, load_torch, read_sim_settings, sim_changes
 
 app = typer.Typer()
 
@@ -37,6 +37,7 @@ def target_driven(
     as_json: AsJson = False,
 ) -> None:
     """Test whether memory helps to reach a pictured target that was never trained on. About 30 CPU minutes."""
+    load_torch()
     from policy.folder_lock import locked_folder
     from policy.settings_file import read_settings
     from sim_train.overrides import overridden
@@ -73,6 +74,7 @@ def scene(
     """Write a generated office as a scene file in THOR's HDF5 layout, for `study target-driven`."""
     if out.exists():
         raise InputError(f"{out} exists already; name another file")
+    load_torch()
     write_scenes({out: seed}, preset, weights)
 
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from policy.errors import InputError
+from policy.progress import progress
 from tools.cli.episodes import Hub, on_hub, on_robot
 from tools.cli.hub import open_store
 from tools.cli.options import (
@@ -32,9 +33,6 @@ def view(
     as_json: AsJson = False,
 ) -> None:
     """Make a video of a recording, and sum it up."""
-    from rich.console import Console
-    from rich.progress import track
-
     from policy.record import read_episode
     from sim_train import video
 
@@ -46,10 +44,11 @@ def view(
     out = out or Path(f"{path.stem}.mp4")
     if out.suffix.lower() != ".mp4" or not out.parent.is_dir() or out.resolve() == path.resolve():
         raise InputError(f"{out}: --out takes the name of an .mp4 file, in a folder that exists")
-    episode = read_episode(path)
+    with progress("reading the recording"):
+        episode = read_episode(path)
     if episode.steps:
-        frames, console = len(episode.steps) + video.HOLD_S * video.FPS, Console(stderr=True)
-        video.film(episode, out, lambda each: track(each, "drawing", frames, console=console, transient=True))
+        with progress("drawing the video", video.length(episode)) as work:
+            video.film(episode, out, work.counting)
     report = _summary(episode) | {"video": str(out.absolute()) if episode.steps else None}
     print(json.dumps(report) if as_json else _in_words(report))
 

@@ -1,7 +1,6 @@
 """What the commands that use the simulator share: its options, and its first compilation."""
 
 import signal
-import threading
 from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, get_args
@@ -9,20 +8,28 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, get_args
 import typer
 
 from policy.errors import InputError
+from policy.progress import progress
 
 if TYPE_CHECKING:
     from sim_train.sim.settings import SimSettings
 
-FIRST_UNSEEN_SEED = 1_000_000
-NOTICE_S = 2.0
-
-Seed = Annotated[int, typer.Option(min=0, max=2**31, help="The first office. None from 1,000,000 up is trained on.")]
+Seed = Annotated[
+    int | None,
+    typer.Option(min=0, max=2**31, help="The first office.", show_default="the first that is never trained on"),
+]
 Preset = Annotated[str | None, typer.Option(help="The kind of office: office (the default), large, people or limited.")]
 Map = Annotated[Path | None, typer.Option("--map", help="A ROS map's YAML file, to furnish and search.")]
 Renderer = Annotated[str | None, typer.Option(help="What draws the pictures: builtin (the default), mujoco or unity.")]
 Player = Annotated[str | None, typer.Option(help="For unity, which it implies: the player's program, or `editor`.")]
 Device = Annotated[Literal["auto", "cpu", "cuda"], typer.Option(help="auto takes CUDA if there is one.")]
 SimConfig = Annotated[Path | None, typer.Option("--config", help="Simulator settings in TOML. Options override them.")]
+
+
+def first_seed(given: int | None) -> int:
+    """The default is looked up late, since `--help` must not load the simulator."""
+    from sim_train.world.presets import FIRST_UNSEEN_SEED
+
+    return FIRST_UNSEEN_SEED if given is None else given
 
 
 def sim_changes(
@@ -57,19 +64,22 @@ def read_sim_settings(config: Path | None, changes: dict[str, Any]) -> "SimSetti
 
 def compile_simulator(settings: "SimSettings") -> None:
     """numba's compiler swallows or garbles a KeyboardInterrupt. Nothing needs tidying yet, so Ctrl-C simply kills."""
-    from sim_train.overrides import overridden
-    from sim_train.sim.batch import renderer_of
-    from sim_train.sim.site import Site
-
     usual = signal.signal(signal.SIGINT, signal.SIG_DFL)
-    notice = threading.Timer(NOTICE_S, typer.echo, ["compiling the simulator; later runs skip this"], {"err": True})
-    notice.start()
     try:
-        with closing(Site(0, overridden(settings, {"renderer": "builtin"}))) as site:
-            site.contact(*site.start[:2])
-            site.walk(0.0, *site.start[:2])
+        with progress("loading the simulator; compiling it takes a minute, once"):
+            from sim_train.overrides import overridden
+            from sim_train.sim.batch import renderer_of
+            from sim_train.sim.site import Site
+
+            with closing(Site(0, overridden(settings, {"renderer": "builtin"}))) as site:
+                site.contact(*site.start[:2])
+                site.walk(0.0, *site.start[:2])
     finally:
-        notice.cancel()
         signal.signal(signal.SIGINT, usual)
     if renderer := renderer_of(settings):  # one that cannot start says so before any work is done
         renderer.close()
+
+
+def load_torch() -> None:
+    with progress("loading PyTorch"):
+        import torch  # noqa: F401

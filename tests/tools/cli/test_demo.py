@@ -126,7 +126,7 @@ def test_ctrl_c_during_the_first_compilation_ends_it_at_once_and_quietly(tmp_pat
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env=environment) as demo:
         assert "compiling" in demo.stderr.readline()
         demo.send_signal(signal.SIGINT)
-        assert (demo.stderr.read(), demo.wait()) == ("", -signal.SIGINT)
+        assert all("compiling" in line for line in demo.stderr) and demo.wait() == -signal.SIGINT
 
 
 @pytest.fixture(scope="module")
