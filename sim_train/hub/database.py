@@ -60,7 +60,7 @@ SCHEMA = (
         kind TEXT NOT NULL,
         note TEXT NOT NULL,
         policy_sha256 TEXT,  -- of what was published
-        newest_episode INTEGER  -- when fine-tuning started
+        newest_episode INTEGER  -- that a finished run of fine-tuning learned from
     )""",
     f"PRAGMA user_version = {FORMAT_VERSION}",
 )

@@ -16,10 +16,9 @@ POLL_S, END_S = 1.0, 10.0
 LOOK_S = 60.0
 NICENESS = 10  # robots and the page come first
 
-# Episodes stay new until a run that began after them has got as far as the gate.
-UNLEARNT = """SELECT count(*), max(number) FROM episodes WHERE trainable AND number > (
-    SELECT coalesce(max(run.newest_episode), 0) FROM news AS run JOIN news AS next ON next.number = run.number + 1
-    WHERE next.kind IN ('published', 'refused'))"""
+# Episodes stay new until a run that learned from them has got through the gate, whatever that said.
+UNLEARNT = """SELECT count(*) FROM episodes WHERE trainable AND number > (
+    SELECT coalesce(max(newest_episode), 0) FROM news WHERE kind IN ('published', 'refused'))"""
 
 
 class Schedule:
@@ -39,12 +38,8 @@ class Schedule:
         """The first run comes `every_s` after `began_s`, and not on the strength of a first episode alone."""
         rows = self._store.database.rows
         last = rows("SELECT at_s FROM news WHERE kind = 'started' ORDER BY number DESC LIMIT 1")
-        if (
-            abs(now_s - (last[0][0] if last else began_s)) < self._every_s
-        ):  # a clock that was set back must not put it off for years
-            return
-        new, newest = rows(UNLEARNT)[0]
-        if not new:
+        # By `abs`, a clock that was set back does not put it off for years.
+        if abs(now_s - (last[0][0] if last else began_s)) < self._every_s or not (new := rows(UNLEARNT)[0][0]):
             return
         with (self._store.folder / LOG).open("a+", errors="replace") as log:
             try:
@@ -53,7 +48,7 @@ class Schedule:
             except BlockingIOError:
                 return
             log.truncate(0)
-            self._store.record("started", f"with {new:,} new episode{'s' * (new > 1)}", newest_episode=newest)
+            self._store.record("started", f"with {new:,} new episode{'s' * (new > 1)}")
             with subprocess.Popen(self._command, stdin=subprocess.DEVNULL, stdout=log, stderr=log) as child:
                 self._see_out(child)
             if child.returncode and rows("SELECT kind FROM news ORDER BY number DESC LIMIT 1")[0][0] != "refused":

@@ -1,5 +1,6 @@
 """A hub's folder: its episodes and its published policies. Any number of threads and processes may use one at once."""
 
+import math
 import sqlite3
 import time
 from collections.abc import Iterator
@@ -146,17 +147,21 @@ class Store:
                 sync_to_disk(path.parent)
         self.database.change("UPDATE episodes SET deleted = 1 WHERE number = ?", number)
 
-    def training_episodes(self) -> Iterator[StoredEpisode]:
+    def newest_episode(self) -> int:
+        """Episodes are numbered as they arrive."""
+        return self.database.rows("SELECT coalesce(max(number), 0) FROM episodes")[0][0]
+
+    def training_episodes(self, newest: float = math.inf) -> Iterator[StoredEpisode]:
         """Latest arrival first, without the withheld, trials and those set aside. The user may delete one meanwhile."""
         query = "SELECT * FROM episodes WHERE trainable AND number < ? ORDER BY number DESC LIMIT ?"
-        before = float("inf")
+        before = newest + 1
         while rows := self.database.rows(query, before, ROWS_AT_ONCE):
             for row in rows:
                 path, marks = self.episode_path(row["robot"], row["id"]), Marks(row["verdict"], bool(row["withheld"]))
                 yield StoredEpisode(row["robot"], row["id"], path, marks, Outcome(row["outcome"]), row["steps"])
             before = rows[-1]["number"]
 
-    def publish(self, policy_path: Path, note: str) -> Published:
+    def publish(self, policy_path: Path, note: str, newest_episode: int | None = None) -> Published:
         """Offers a policy to every robot, if it passes a robot's own checks."""
         from policy.runtime import Policy
 
@@ -166,11 +171,11 @@ class Store:
         write_atomically(self.policy_path(sha256), data)
         if policy.takes_goal:
             write_atomically(self._goal_mark(sha256), b"")
-        self.record("published", note, policy_sha256=sha256)
+        self.record("published", note, sha256, newest_episode)
         return _published(sha256)
 
-    def record_refusal(self, note: str) -> None:
-        self.record("refused", note)
+    def record_refusal(self, note: str, newest_episode: int | None = None) -> None:
+        self.record("refused", note, None, newest_episode)
 
     def record(
         self, kind: News, note: str, policy_sha256: str | None = None, newest_episode: int | None = None

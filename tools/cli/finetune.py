@@ -1,6 +1,5 @@
 """`finetune`."""
 
-import itertools
 from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -8,9 +7,10 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from policy.errors import InputError
+from policy.progress import progress
 from tools.cli.hub import HUB_FOLDER, open_store
-from tools.cli.robot import AsJson
-from tools.cli.world import Device, Map, Player, Renderer, compile_simulator, sim_changes
+from tools.cli.options import AsJson
+from tools.cli.world import Device, Map, Player, Renderer, compile_simulator, load_torch, sim_changes
 
 if TYPE_CHECKING:
     from collections.abc import Iterator
@@ -21,7 +21,6 @@ if TYPE_CHECKING:
 app = typer.Typer()
 
 OUT = Path("runs/finetune")
-GATE_LOG_EPISODES = 1000
 
 
 @app.command("finetune")
@@ -47,9 +46,6 @@ def finetune_command(
 
     from policy.durable import write_atomically
     from policy.settings_file import read_settings
-    from sim_train.adapt.finetune import finetune, with_policies
-    from sim_train.adapt.gate import explain, run_gate
-    from sim_train.adapt.hub_run import REPORT_NAME, claim_run, hub_run_folder
     from sim_train.adapt.settings import FinetuneSettings
     from sim_train.overrides import overridden
 
@@ -57,23 +53,28 @@ def finetune_command(
     settings = overridden(read_settings(config, FinetuneSettings), {k: v for k, v in options.items() if v is not None})
     with ExitStack() as stack:
         store = None if state_dir or control else stack.enter_context(open_store(hub or HUB_FOLDER))
-        newest, recordings = (None, iter(())) if control else _recordings(store, state_dir, settings.replay.steps)
+        last = _last_episode(store, state_dir)
+        newest = next(_recordings(store, state_dir, last, 1), None)
+        if not (newest or control):
+            where = store.folder if store else state_dir
+            raise InputError(f"{where} holds no episode to learn from; gather some with `turtleseek start --collect`")
+        load_torch()  # after the checks, so that a mistake is named at once
+        from sim_train.adapt.finetune import finetune, with_policies
+        from sim_train.adapt.gate import explain, run_gate
+        from sim_train.adapt.hub_run import REPORT_NAME, claim_run, hub_run_folder
+
         settings = with_policies(settings, newest, store.latest_policy if store else lambda _: None)
         out = out or (stack.enter_context(hub_run_folder(store.folder, settings)) if store else OUT)
-        claim_run(out, store.folder if store else state_dir, settings)
+        last = claim_run(out, store.folder if store else state_dir, settings, last)
         compile_simulator(settings.sim)
-        tuned, played = finetune(settings, recordings, out, device), itertools.count(1)
-
-        def watch(_: object) -> None:
-            if (count := next(played)) % GATE_LOG_EPISODES == 0:
-                typer.echo(f"The gate has played {count:,} of {2 * settings.gate_episodes:,} episodes.", err=True)
-
-        gate = run_gate(Path(tuned.policy), settings.policy, settings.gate_episodes, watch)
+        tuned = finetune(settings, _recordings(store, state_dir, last, settings.replay.steps), out, device)
+        with progress("playing the gate's episodes", 2 * settings.gate_episodes) as work:
+            gate = run_gate(Path(tuned.policy), settings.policy, settings.gate_episodes, work.advance)
         note = f"Trained for {tuned.frames:,} frames drawn by {tuned.renderer}, with {tuned.robot_episodes} episodes "
         note += f"from robots.\n{explain(gate)}"
-        published = store.publish(Path(tuned.policy), note).name if store and gate.passed else None
+        published = store.publish(Path(tuned.policy), note, int(last)).name if store and gate.passed else None
         if store and not gate.passed:
-            store.record_refusal(note)
+            store.record_refusal(note, int(last))
         report = msgspec.json.encode(msgspec.structs.asdict(tuned) | {"gate": gate, "published": published})
         write_atomically(out / REPORT_NAME, report)
     ending = f"Published as {published}." if published else f"Not published. The policy is {tuned.policy}."
@@ -81,8 +82,15 @@ def finetune_command(
     raise typer.Exit(not gate.passed)
 
 
-def _recordings(store: "Store | None", state_dir: Path | None, steps: int) -> "tuple[Recording, Iterator[Recording]]":
-    """The newest, and all. They are the hub's, or else the robot's."""
+def _last_episode(store: "Store | None", state_dir: Path | None) -> str:
+    """A hub's number for the episode that came last, or a robot's name for it."""
+    if store:
+        return str(store.newest_episode())
+    return max((path.stem for path in state_dir.glob("episodes/*.mcap")), default="") if state_dir else ""
+
+
+def _recordings(store: "Store | None", state_dir: Path | None, last: str, steps: int) -> "Iterator[Recording]":
+    """From `last` backwards. They are the hub's, or else the robot's. A control has none."""
     from robot.sync.ledger import Ledger
     from sim_train.adapt.archive import Listed, newest
 
@@ -92,13 +100,10 @@ def _recordings(store: "Store | None", state_dir: Path | None, steps: int) -> "t
             store.set_aside(listed.robot, listed.path.stem, reason)
 
     if store:
-        listing = (Listed(stored.robot, stored.path, stored.marks) for stored in store.training_episodes())
-    elif state_dir:
-        ledger = Ledger(state_dir)
-        paths = sorted(ledger.episodes.glob("*.mcap"), reverse=True)
-        listing = (Listed("robot", path, ledger.marks(path.stem)) for path in paths)
-    recordings = newest(listing, steps, set_aside)
-    if (first := next(recordings, None)) is None:
-        where = store.folder if store else state_dir
-        raise InputError(f"{where} holds no episode to learn from; gather some with `turtleseek start --collect`")
-    return first, itertools.chain([first], recordings)
+        stored = store.training_episodes(int(last))
+        return newest((Listed(one.robot, one.path, one.marks) for one in stored), steps, set_aside)
+    if not state_dir:
+        return iter(())
+    ledger = Ledger(state_dir)
+    paths = sorted((path for path in ledger.episodes.glob("*.mcap") if path.stem <= last), reverse=True)
+    return newest((Listed("robot", path, ledger.marks(path.stem)) for path in paths), steps, set_aside)

@@ -15,6 +15,7 @@ from policy.errors import InputError
 from policy.file import read_policy_bytes, unpack
 from policy.record import read_episode
 from robot.policies import Policies
+from sim_train.hub.schedule import UNLEARNT
 from sim_train.hub.store import Store
 from sim_train.sim.settings import SimSettings
 from tests.policies import export, random_network
@@ -75,9 +76,12 @@ def test_a_damaged_episode_is_set_aside_and_a_refused_policy_is_not_published(tm
         for _ in range(2):  # the second run replaces the first
             tuned = report(*words)
             assert (tuned["robot_episodes"], tuned["gate"]["passed"], tuned["published"]) == (1, False, None)
+        Path(tuned["policy"]).with_name("finetune.json").unlink()  # as if it had been interrupted in the gate
+        robot.record("later"), robot.sync()
+        assert report(*words)["robot_episodes"] == hub.store.database.row(UNLEARNT)[0] == 1
         (tmp_path / "tune.toml").write_text(f"{short_run}gate_episodes = 5\ninit = '{tuned['policy']}'\n")
         assert [Path(report(*words)["policy"])] == list(hub.store.folder.glob("finetune/*/policy.tflite"))
-        assert trainable(hub.store) == ["whole"] and hub.store.latest_policy() is None
+        assert trainable(hub.store) == ["later", "whole"] and hub.store.latest_policy() is None
         assert "does not rule out" in hub.store.database.row("SELECT note FROM news WHERE kind = 'refused'")[0]
 
 
@@ -92,4 +96,6 @@ def test_a_robots_own_folder_needs_no_hub_and_a_finished_run_is_never_overwritte
     (tmp_path / "run" / "finetune.json").unlink()  # as if it had been interrupted in the gate
     with pytest.raises(InputError, match="other episodes"):
         run("finetune", "--control", *words[3:])
-    assert report(*words)["frames"] == 64
+    record(tmp_path / "robot" / "episodes" / "b.mcap", steps=40)
+    resumed = report(*words)
+    assert (resumed["frames"], resumed["robot_episodes"], resumed["replayed_steps"]) == (64, 1, 30)

@@ -31,9 +31,11 @@ def test_it_runs_only_when_due_and_with_new_episodes_and_a_failure_stops_nothing
     with (hub.store.folder / LOG).open() as orphan:  # a run that a killed hub left behind
         fcntl.flock(orphan, fcntl.LOCK_EX)
         assert len(kinds_after(2)) == 2
-    refuse = "import sys, pathlib, sim_train.hub.store as s; s.Store(pathlib.Path(sys.argv[1])).record_refusal('no')"
+    refuse = "import sys, pathlib, sim_train.hub.store as s; s.Store(pathlib.Path(sys.argv[1])).record_refusal('no', 2)"
     command[2:] = refuse, str(hub.store.folder)
     assert kinds_after(2) == kinds_after(9) == ["refused", "started", "failed", "started"]
+    robot.record("c"), robot.sync()  # which a run that only resumes does not learn from
+    assert len(kinds_after(2)) == 6 and len(kinds_after(2)) == 8
 
 
 def test_a_hub_that_ends_takes_its_run_with_it(hub, robot):
