@@ -1,6 +1,7 @@
 """Draws the manual's pictures.
 
 python -m tools.figures offices OUT.jpg
+python -m tools.figures objects OUT.jpg
 python -m tools.figures curves OUT.png RUN_FOLDER...
 python -m tools.figures site OUT.png LOOP_FOLDER
 """
@@ -15,7 +16,9 @@ import typer
 
 from policy.record import read_episode
 from policy.settings_file import read_settings
+from sim_train.sim import cpu
 from sim_train.sim.batch import Batch
+from sim_train.sim.photos import Photographer
 from sim_train.sim.settings import SimSettings
 from sim_train.world.plan import floor_plan
 from sim_train.world.presets import FIRST_UNSEEN_SEED, PresetName
@@ -43,6 +46,21 @@ def offices(out: Path) -> None:
                 tiles.append(np.vstack((plan.image, views.repeat(TILE_PX // 80, 0).repeat(TILE_PX // 80, 1))))
             rows.append(np.hstack(tiles))
     cv2.imwrite(str(out), np.vstack(rows)[..., ::-1])
+
+
+@app.command()
+def objects(out: Path) -> None:
+    """The targets of consecutive episodes: each one's photo, beside the robot's view of it in its office."""
+    settings, seeds = SimSettings(objects=True), range(FIRST_UNSEEN_SEED, FIRST_UNSEEN_SEED + 20)
+    with closing(Batch(settings, len(seeds))) as batch, closing(Photographer(settings)) as photographer:
+        batch.begin(seeds)
+        info = batch.state.views.scenes.info
+        cpu.face(batch.state, np.array([(one["target_x"], one["target_y"], 1.0, 0.3) for one in info]))
+        batch.run(cpu.RENDER | cpu.SENSE)
+        photos = [np.pad(photographer.goal(seed), ((6, 6), (6, 2), (0, 0)), constant_values=255) for seed in seeds]
+        tiles = np.pad(np.concatenate((photos, batch.image[..., :3]), 2), ((0,), (2,), (0,), (0,)), constant_values=255)
+    sheet = np.vstack([np.hstack(list(row)) for row in np.split(tiles, 5)])
+    cv2.imwrite(str(out), sheet[..., ::-1].repeat(2, 0).repeat(2, 1))
 
 
 @app.command()
