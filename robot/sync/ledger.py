@@ -4,6 +4,7 @@
 the hub last heard. Each is replaced whole and neither is computed from itself, so threads and processes need no lock.
 """
 
+import os
 from pathlib import Path
 
 import msgspec
@@ -52,15 +53,15 @@ class Ledger:
 
     def waiting(self) -> list[str]:
         """The finished recordings that the hub lacks, oldest first."""
-        return sorted(_stems(self.episodes, "*.mcap") - _stems(self.folder, "*.sent"))
+        return sorted(_stems(self.episodes, ".mcap") - _stems(self.folder, ".sent"))
 
     def newly_marked(self) -> list[str]:
         """Those with marks to send, but for the ones that will bring their own."""
-        marked = _stems(self.folder, "*.marks") - _stems(self.episodes, "*.part") - set(self.waiting())
+        marked = _stems(self.folder, ".marks") - _stems(self.episodes, ".part") - set(self.waiting())
         return sorted(filter(self._has_news, marked))
 
     def forget_removed(self) -> None:
-        for episode in _stems(self.folder, "*.sent") - _stems(self.episodes, "*.mcap"):
+        for episode in _stems(self.folder, ".sent") - _stems(self.episodes, ".mcap"):
             self.forget(episode)
 
     def _has_news(self, episode: str) -> bool:
@@ -79,5 +80,7 @@ class Ledger:
         write_atomically(self.folder / name, msgspec.json.encode(_Entry(1, marks)))
 
 
-def _stems(folder: Path, pattern: str) -> set[str]:
-    return {path.stem for path in folder.glob(pattern)}
+def _stems(folder: Path, suffix: str) -> set[str]:
+    """Every round lists both folders several times, beside the control loop, and a Path for each name is slow."""
+    names = os.listdir(folder) if folder.is_dir() else ()
+    return {name.removesuffix(suffix) for name in names if name.endswith(suffix)}

@@ -1,5 +1,7 @@
 """Gathers the commands, and turns bad input into one line and a non-zero exit status."""
 
+import atexit
+import gc
 import sys
 
 import typer
@@ -77,6 +79,7 @@ def before_any_command(context: typer.Context) -> None:
 
 
 def main() -> None:
+    atexit.register(gc.freeze)  # collecting what the libraries leave takes a quarter of a short command's time
     try:
         app(prog_name="turtleseek")
     except (InputError, DeviceError, OSError) as error:
