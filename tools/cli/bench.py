@@ -33,6 +33,21 @@ def policy(
     print(f"Inference is {report['times_pytorch']:.1f} times as fast as PyTorch eager.")
 
 
+@app.command("commands")
+def commands(
+    only: Annotated[list[str] | None, typer.Option(help="Only rows whose name holds this; may be repeated.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Time the commands at a usual size and at ten times it. Fails if one grows faster than that, or --help is slow."""
+    from tools.bench.commands import bench_commands, describe
+    from tools.cli.main import app as whole
+
+    compile_simulator(read_sim_settings(None, {}))
+    report = bench_commands(typer.main.get_command(whole), only or [""])
+    print(json.dumps(report) if as_json else describe(report))
+    raise typer.Exit(not report["passed"])
+
+
 @app.command("sim")
 def sim(
     seconds: Annotated[float, typer.Option(min=0, max=600, help="Timed for each row, at least.")] = 3.0,
