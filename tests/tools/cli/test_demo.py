@@ -131,7 +131,7 @@ def test_ctrl_c_during_the_first_compilation_ends_it_at_once_and_quietly(tmp_pat
 
 @pytest.fixture(scope="module")
 def photo_boaster(tmp_path_factory):
-    network = random_network(replace(TINY, goal=True))
+    network = random_network(replace(TINY, goal=True, boldness=10))  # an untrained matcher would veto its claim
     with torch.no_grad():
         network.claim.bias.fill_(20.0)
     return export(network, tmp_path_factory.mktemp("policy") / "boaster.tflite")
