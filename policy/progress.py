@@ -70,7 +70,7 @@ def _draw(work: Work, ended: threading.Event, began_s: float) -> None:
     columns = TextColumn("{task.description}", markup=False), BarColumn(), TimeRemainingColumn()
     with Progress(*columns, console=console, auto_refresh=False, transient=True, redirect_stdout=False) as bar:
         console.show_cursor()  # or a kill would leave it hidden
-        task = bar.add_task("", total=work.total)
+        task = bar.add_task(str(work), total=work.total)
         while not ended.wait(REDRAW_S):
             text = f"{work} ({time.monotonic() - began_s:.0f} s)"
             bar.update(task, description=text, completed=work.done, refresh=True)

@@ -37,18 +37,19 @@ def target_driven(
     as_json: AsJson = False,
 ) -> None:
     """Test whether memory helps to reach a pictured target that was never trained on. About 30 CPU minutes."""
-    load_torch()
     from policy.folder_lock import locked_folder
     from policy.settings_file import read_settings
     from sim_train.overrides import overridden
-    from sim_train.studies.target_driven import report, study
     from sim_train.studies.target_driven.scene import read_scene
     from sim_train.studies.target_driven.settings import StudySettings
-    from sim_train.studies.target_driven.task import make_tasks
 
     options = {"memories": memory, "seeds": seeds, "frames": frames}
     settings = read_settings(config, StudySettings)
     settings = overridden(settings, {key: value for key, value in options.items() if value is not None})
+    load_torch()  # after the checks, so that a mistake is named at once
+    from sim_train.studies.target_driven import report, study
+    from sim_train.studies.target_driven.task import make_tasks
+
     with locked_folder(out):
         if not scenes:
             scenes = [out / "scenes" / f"room_{seed}.h5" for seed in range(ROOMS)]
@@ -74,11 +75,13 @@ def scene(
     """Write a generated office as a scene file in THOR's HDF5 layout, for `study target-driven`."""
     if out.exists():
         raise InputError(f"{out} exists already; name another file")
-    load_torch()
     write_scenes({out: seed}, preset, weights)
 
 
 def write_scenes(seeds: dict[Path, int], preset: str | None, weights: str) -> None:
+    import h5py  # noqa: F401 (without the extra, say so before the wait for PyTorch)
+
+    load_torch()
     from sim_train.studies.target_driven import offices
 
     settings = read_sim_settings(None, sim_changes(preset, None, None))
