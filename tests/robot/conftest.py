@@ -17,7 +17,10 @@ def policy_that(tmp_path_factory):
     @torch.no_grad()
     def make(does, seed=0, width=80, goal=False):
         network = random_network(
-            replace(TINY, goal=True) if goal else TINY, width=width, height=width * 3 // 4, seed=seed
+            replace(TINY, goal=True, boldness=10 * (does == "claims")) if goal else TINY,
+            width=width,
+            height=width * 3 // 4,
+            seed=seed,
         )
         network.head.weight.mul_(0.001)
         network.head.bias.zero_()[ACTION_INDEX.get(does, 0)] = 1.0
