@@ -6,7 +6,7 @@ import os
 import sys
 import time
 from collections.abc import Callable
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from pathlib import Path
 
 import msgspec
@@ -18,7 +18,7 @@ from policy.folder_lock import locked_folder
 from policy.observation import HEIGHT, WIDTH
 from sim_train.learn import checkpoint as cp
 from sim_train.learn.learner import Learner
-from sim_train.learn.log import Log
+from sim_train.learn.log import open_log
 from sim_train.learn.settings import DEVICE_DEFAULTS, TrainSettings
 from sim_train.learn.start import starting_network
 from sim_train.networks.export import check_exportable
@@ -93,7 +93,7 @@ def train(asked: TrainSettings, folder: Path, device_name: str, learner_of: Call
         if saved:
             saved.restore(learner.trained, learner.optimiser)
         torch.manual_seed(hash((settings.seed, rank, progress.frames)))
-        log = stack.enter_context(closing(Log(folder, progress))) if rank == 0 else None
+        log = stack.enter_context(open_log(folder, progress)) if rank == 0 else None
 
         frames, saved_s = processes * settings.envs * settings.steps, time.monotonic()
         while progress.frames < settings.frames:

@@ -9,11 +9,10 @@ import cv2
 import h5py
 import numpy as np
 import torch
-from rich.console import Console
-from rich.progress import track
 
 from policy.durable import partial_in, sync_to_disk
 from policy.errors import InputError
+from policy.progress import progress
 from sim_train.kernels import as_record
 from sim_train.sim import cpu, motion, sensor
 from sim_train.sim.batch import Batch
@@ -119,13 +118,13 @@ def write_scene(path: Path, batch: Batch, resnet: ResNet) -> int:
     rotation = 90 * (np.arange(states) % 4)
     partial = partial_in(path.parent)
     try:
-        with h5py.File(partial, "w") as file:
+        with h5py.File(partial, "w") as file, progress(f"drawing {path.name}", states) as work:
             file.attrs.update(format_version=layout.FORMAT_VERSION, weights=resnet.weights)
             file.update(location=location, rotation=rotation, graph=graph)
             file["shortest_path_distance"] = layout.distances_to(graph, np.arange(states))
             pictures = file.create_dataset("observation", (states, HEIGHT, WIDTH, 3), "u1")
             features = file.create_dataset("resnet_feature", (states, 1, layout.FEATURES), "f4")
-            for at in track(range(states), f"Drawing {path.name}", console=Console(stderr=True)):
+            for at in work.counting(range(states)):
                 pictures[at] = picture = photograph(batch, location[at, 0], location[at, 1], rotation[at])
                 features[at, 0] = resnet.features(picture)
         sync_to_disk(partial)

@@ -45,7 +45,7 @@ class StudySettings(Settings, frozen=True):
         "frmqn",
     )
     seeds: Annotated[int, Meta(ge=1, le=100)] = 5  # seed n holds out target n of each scene
-    frames: Annotated[int, Meta(ge=1000, le=10**10)] = 1_000_000  # of one run, over all its workers
+    frames: Annotated[int, Meta(ge=1000, le=10**10)] = 3_000_000  # of one run, over all its workers
     trials: Annotated[int, Meta(ge=1, le=1000)] = 100  # for each target
     trial_steps: Annotated[int, Meta(ge=1, le=100_000)] = 2000  # 10,000
     targets: dict[str, Annotated[tuple[int, ...], Meta(min_length=2, max_length=100)]] = {}  # noqa: RUF012

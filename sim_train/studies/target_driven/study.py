@@ -8,12 +8,11 @@ import msgspec
 import numpy as np
 import safetensors.torch
 import torch
-from rich.console import Console
-from rich.progress import Progress
 from torch.nn.utils import vector_to_parameters
 
 from policy.durable import write_atomically
 from policy.errors import InputError
+from policy.progress import Work, progress
 from policy.settings_file import Settings
 from policy.stored import read_stored
 from sim_train.studies.target_driven import a3c, trials
@@ -70,18 +69,18 @@ def run_study(folder: Path, settings: StudySettings, tasks: list[Task]) -> dict[
     }
     results = {name: [Result(*_split(scores, seed)) for seed in seeds] for name, scores in baselines.items()}
     runs = [a3c.Run(settings, memory, seed) for seed in seeds for memory in dict.fromkeys(settings.memories)]
-    console = Console(stderr=True)
     for number, run in enumerate(runs, 1):
         path = folder / f"{run.memory}-seed{run.seed}.json"
         if not (result := read_stored(path, Result)):
-            console.print(f"Run {number} of {len(runs)}: memory {run.memory}, seed {run.seed}", highlight=False)
-            shared = train_or_resume(run, tasks, path.with_suffix(".safetensors"), console)
-            write_atomically(path, msgspec.json.encode(result := evaluate(run, tasks, shared)))
+            doing = f"run {number} of {len(runs)}, memory {run.memory}, seed {run.seed}"
+            with progress(doing, settings.frames) as work:
+                shared = train_or_resume(run, tasks, path.with_suffix(".safetensors"), work)
+                write_atomically(path, msgspec.json.encode(result := evaluate(run, tasks, shared)))
         results.setdefault(run.memory, []).append(result)
     return results
 
 
-def train_or_resume(run: a3c.Run, tasks: list[Task], path: Path, console: Console) -> a3c.Global:
+def train_or_resume(run: a3c.Run, tasks: list[Task], path: Path, work: Work) -> a3c.Global:
     taught = [task.without(run.seed % len(task.targets)) for task in tasks]
     try:
         shared = a3c.Global(**safetensors.torch.load(path.read_bytes())) if path.exists() else a3c.begin(run, taught)
@@ -95,17 +94,15 @@ def train_or_resume(run: a3c.Run, tasks: list[Task], path: Path, console: Consol
         saved_s = time.monotonic()
 
     def watch() -> None:
-        progress.update(bar, completed=int(shared.frames.sum()))
+        work.done = int(shared.frames.sum())
         if time.monotonic() - saved_s > CHECKPOINT_S:
             save()
 
-    with Progress(console=console) as progress:
-        bar = progress.add_task("Training", total=run.settings.frames)
-        try:
-            a3c.train(run, taught, shared, watch)
-        except KeyboardInterrupt:
-            save()
-            raise
+    try:
+        a3c.train(run, taught, shared, watch)
+    except KeyboardInterrupt:
+        save()
+        raise
     save()
     return shared
 

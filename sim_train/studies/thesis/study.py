@@ -2,20 +2,19 @@
 
 import sys
 import time
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 import msgspec
-from rich import progress as bars
-from rich.console import Console
 
 from policy.durable import write_atomically
 from policy.errors import InputError
 from policy.folder_lock import locked_folder
+from policy.progress import progress
 from sim_train.learn.checkpoint import NAME, load_checkpoint
 from sim_train.learn.settings import TrainSettings
-from sim_train.learn.train import PLAIN_LOG_S, prepare_device, train
+from sim_train.learn.train import prepare_device, train
 from sim_train.networks.drqn import Drqn
 from sim_train.networks.settings import NetworkSettings
 from sim_train.sim.settings import SimSettings
@@ -71,22 +70,14 @@ def run_study(settings: StudySettings, folder: Path, arms: list[str]) -> dict[st
 
 
 def agent_run(settings: AgentSettings, seed: int, folder: Path, eval_episodes: int) -> Run:
-    console, printed_s = Console(stderr=True), time.monotonic()
-    with ExitStack() as stack:
-        stack.enter_context(locked_folder(folder))
-        bar = stack.enter_context(bars.Progress(console=console, transient=True, disable=not console.is_terminal))
-        task = bar.add_task(folder.name, total=1)
+    with locked_folder(folder), progress(folder.name) as work:
 
-        def watch(progress: Progress) -> None:
-            nonlocal printed_s
-            bar.update(task, completed=progress.done)
-            if not console.is_terminal and time.monotonic() - printed_s > PLAIN_LOG_S:
-                printed_s = time.monotonic()
-                print(f"{folder.name}: {progress.done:.0%}, {len(progress.episodes):,} episodes", file=sys.stderr)
+        def watch(run: Progress) -> None:
+            work.doing = f"{folder.name}: {run.done:.0%}, {len(run.episodes):,} episodes"
 
-        agent, progress = train_agent(settings, seed, folder, watch)
-        kept = scored(agent.network, progress.frames, folder, eval_episodes)
-    return Run(kept, progress.frames, progress.cpu_minutes, progress.episodes)
+        agent, run = train_agent(settings, seed, folder, watch)
+        kept = scored(agent.network, run.frames, folder, eval_episodes)
+    return Run(kept, run.frames, run.cpu_minutes, run.episodes)
 
 
 def recipe_run(settings: StudySettings, seed: int, folder: Path) -> Run:
