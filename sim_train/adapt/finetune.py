@@ -17,12 +17,14 @@ from sim_train.adapt.experience import Experience
 from sim_train.adapt.learner import Adapter, Lessons
 from sim_train.adapt.settings import FinetuneSettings
 from sim_train.adapt.site import SiteFit
+from sim_train.learn.checkpoint import NAME as CHECKPOINT_NAME
 from sim_train.learn.checkpoint import load_checkpoint
 from sim_train.learn.publish import export_checkpoint
 from sim_train.learn.settings import AuxiliarySettings, MatchingSettings, PpoSettings, TeacherSettings, TrainSettings
 from sim_train.learn.train import train
 from sim_train.networks.drqn import Drqn
 from sim_train.networks.export import load_network
+from sim_train.overrides import overridden
 
 SITE_NAME, DECOR_NAME = "site.toml", "decor.safetensors"
 ENTROPY = PpoSettings().entropy[1]  # as at the end of training
@@ -42,11 +44,22 @@ class Tuned(msgspec.Struct, frozen=True):
 
 
 def with_policies(
-    settings: FinetuneSettings, newest: Recording | None, latest: Callable[[bool], Path | None]
+    settings: FinetuneSettings, newest: Recording | None, latest: Callable[[bool], Path | None], folder: Path | None
 ) -> FinetuneSettings:
-    """Fills in `policy` and `init`. `latest` gives the last policy published that takes a goal, or that takes none."""
-    named = settings.policy or settings.init
-    by_photo = load_policy(named).takes_goal if named else bool(newest and newest.episode.beginning.goal is not None)
+    """Fills in `policy` and `init`. `latest` gives the last policy published that takes a goal, or that takes none.
+
+    A run that has begun in `folder` keeps its kind, whatever the robot has searched for since.
+    """
+    if named := settings.policy or settings.init:
+        by_photo = load_policy(named).takes_goal
+    elif folder and (folder / CHECKPOINT_NAME).exists():
+        by_photo = load_checkpoint(folder).progress.settings.network.goal
+    else:
+        by_photo = bool(newest and newest.episode.beginning.goal is not None)
+    if settings.sim.objects and not by_photo:
+        raise InputError("`sim.objects` is for a policy that takes a photo; leave it out, or give --policy photo")
+    if by_photo:
+        overridden(settings.sim, {"objects": True})  # refuses a world that cannot hold any
     policy, published = settings.policy or ("photo" if by_photo else "default"), latest(by_photo)
     return msgspec.structs.replace(
         settings, policy=policy, init=settings.init or (str(published) if published else None)
@@ -89,7 +102,9 @@ def finetune(settings: FinetuneSettings, recordings: Iterable[Recording], folder
         site = fit.settings(training.sim, folder / DECOR_NAME)
     write_atomically(folder / SITE_NAME, msgspec.toml.encode(without_none(msgspec.to_builtins(site))))
 
-    train(training, folder, device_name, functools.partial(Adapter, Lessons(settings, site, experience)))
+    # An older checkpoint names neither. `claim_run` has compared the teacher, and the matching is never a choice.
+    unchecked = "teacher", "matching"
+    train(training, folder, device_name, functools.partial(Adapter, Lessons(settings, site, experience)), unchecked)
     with progress("exporting the policy"):
         trained, path = load_checkpoint(folder), folder / POLICY_NAME
         export_checkpoint(trained, path, (site,), {"robot_episodes": episodes})

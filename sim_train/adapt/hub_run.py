@@ -37,6 +37,7 @@ def claim_run(folder: Path, source: Path | None, settings: FinetuneSettings, las
     """Refuses to go on with another run, in what a checkpoint does not keep. A control has no `source` of episodes.
 
     `last` names the newest episode now. It gives the newest that this run learns from: later ones are for the next.
+    A run that an earlier turtleseek began has no note of that, and learns from them all.
     """
     if (folder / REPORT_NAME).exists():
         raise InputError(f"{folder} holds a finished run; give a new --out")
@@ -48,4 +49,4 @@ def claim_run(folder: Path, source: Path | None, settings: FinetuneSettings, las
         write_atomically(path, asked)
     elif not path.exists() or path.read_bytes() != asked:
         raise InputError(f"{folder} holds a run with other episodes or settings; give a new --out to start afresh")
-    return os.fsdecode((folder / LAST_NAME).read_bytes())
+    return os.fsdecode((folder / LAST_NAME).read_bytes()) if (folder / LAST_NAME).exists() else last

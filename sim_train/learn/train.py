@@ -53,16 +53,25 @@ def with_device_defaults(settings: TrainSettings, device_type: str) -> TrainSett
     )
 
 
-def check_same_run(asked: TrainSettings, saved: TrainSettings, folder: Path) -> None:
+def check_same_run(asked: TrainSettings, saved: TrainSettings, folder: Path, unchecked: tuple[str, ...]) -> None:
     """A run may be lengthened, or given another Unity player, but no other setting may change under it."""
     saved = overridden(saved, {"sim": {"unity": msgspec.to_builtins(asked.sim.unity)}})
-    changed = [key for key in asked.__struct_fields__ if key != "frames" and getattr(asked, key) != getattr(saved, key)]
-    if changed:
+    fixed = (key for key in asked.__struct_fields__ if key not in ("frames", *unchecked))
+    if changed := [key for key in fixed if getattr(asked, key) != getattr(saved, key)]:
         raise InputError(f"{folder} holds a run with another {', '.join(changed)}; give a new --out to start afresh")
 
 
-def train(asked: TrainSettings, folder: Path, device_name: str, learner_of: Callable[..., Learner] = Learner) -> bool:
-    """Trains until the run in `folder` has all its frames. Returns whether this process is the one that writes."""
+def train(
+    asked: TrainSettings,
+    folder: Path,
+    device_name: str,
+    learner_of: Callable[..., Learner] = Learner,
+    unchecked: tuple[str, ...] = (),
+) -> bool:
+    """Trains until the run in `folder` has all its frames. Returns whether this process is the one that writes.
+
+    The settings named in `unchecked` may differ from the checkpoint's.
+    """
     device, path = prepare_device(device_name), folder / cp.NAME
     rank, processes = int(os.environ.get("RANK", 0)), int(os.environ.get("WORLD_SIZE", 1))
     with ExitStack() as stack:
@@ -72,7 +81,7 @@ def train(asked: TrainSettings, folder: Path, device_name: str, learner_of: Call
         saved = cp.load_checkpoint(path) if path.exists() else None
         if saved:
             settings = with_defaults(asked, saved.progress.settings.frames, saved.progress.settings.envs)
-            check_same_run(settings, saved.progress.settings, folder)
+            check_same_run(settings, saved.progress.settings, folder, unchecked)
             progress, network = msgspec.structs.replace(saved.progress, settings=settings), saved.network()
         else:
             settings = with_device_defaults(asked, device.type)

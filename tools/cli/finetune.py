@@ -63,7 +63,8 @@ def finetune_command(
         from sim_train.adapt.gate import explain, run_gate
         from sim_train.adapt.hub_run import REPORT_NAME, claim_run, hub_run_folder
 
-        settings = with_policies(settings, newest, store.latest_policy if store else lambda _: None)
+        begun_in = out or (None if store else OUT)  # a hub's own folders are named for the settings
+        settings = with_policies(settings, newest, store.latest_policy if store else lambda _: None, begun_in)
         out = out or (stack.enter_context(hub_run_folder(store.folder, settings)) if store else OUT)
         last = claim_run(out, store.folder if store else state_dir, settings, last)
         compile_simulator(settings.sim)

@@ -1,5 +1,6 @@
 """Robot, hub, fine-tuning and robot again, as processes and commands."""
 
+import functools
 import json
 import shlex
 import subprocess
@@ -8,15 +9,24 @@ import time
 from contextlib import closing
 from pathlib import Path
 
+import msgspec
+import numpy as np
 import pytest
 import torch
+from safetensors.torch import save_file
 
 from policy.errors import InputError
 from policy.file import read_policy_bytes, unpack
+from policy.goal import GOAL_SHAPE
+from policy.marks import Marks
 from policy.record import read_episode
 from robot.policies import Policies
+from sim_train.adapt.archive import Recording
+from sim_train.adapt.finetune import with_policies
+from sim_train.adapt.settings import FinetuneSettings
 from sim_train.hub.schedule import UNLEARNT
 from sim_train.hub.store import Store
+from sim_train.learn.checkpoint import NAME, load_checkpoint
 from sim_train.sim.settings import SimSettings
 from tests.policies import export, random_network
 from tests.sim_train.hub.rig import Robot, record, serving, trainable
@@ -99,3 +109,32 @@ def test_a_robots_own_folder_needs_no_hub_and_a_finished_run_is_never_overwritte
     record(tmp_path / "robot" / "episodes" / "b.mcap", steps=40)
     resumed = report(*words)
     assert (resumed["frames"], resumed["robot_episodes"], resumed["replayed_steps"]) == (64, 1, 30)
+
+
+def test_a_run_from_before_there_were_goals_resumes_and_stays_with_the_pyramid(tmp_path, short_run):
+    record(tmp_path / "robot" / "episodes" / "a.mcap", steps=30)
+    (tmp_path / "tune.toml").write_text(f"{short_run}gate_episodes = 2\n")
+    out = tmp_path / "run"
+    report(
+        *(words := ("finetune", "--state-dir", tmp_path / "robot", "--config", tmp_path / "tune.toml", "--out", out))
+    )
+    for name in ("finetune.json", "last-episode"):
+        (out / name).unlink()
+    progress, tensors = load_checkpoint(out)
+    stored = msgspec.to_builtins(progress)
+    del stored["settings"]["teacher"], stored["settings"]["matching"]
+    save_file(tensors, out / NAME, {"format_version": "1", "progress": json.dumps(stored)})
+    assert report(*words, "--frames", 96)["frames"] == 96
+
+    episode = read_episode(tmp_path / "robot" / "episodes" / "a.mcap")
+    by_photo = episode._replace(beginning=episode.beginning._replace(goal=np.zeros(GOAL_SHAPE, np.uint8)))
+    choose = functools.partial(with_policies, FinetuneSettings(), Recording("robot", by_photo, Marks()), lambda _: None)
+    assert (choose(out).policy, choose(tmp_path / "new").policy) == ("default", "photo")
+
+
+@pytest.mark.parametrize(
+    ("policy", "sim", "cause"), [("", {"objects": True}, "sim.objects"), ("photo", {"preset": "limited"}, "limited")]
+)
+def test_a_world_that_does_not_suit_the_policy_is_refused_before_any_work(policy, sim, cause):
+    with pytest.raises(InputError, match=cause):
+        with_policies(FinetuneSettings(policy, sim=SimSettings(**sim)), None, lambda _: None, None)
