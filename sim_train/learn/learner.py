@@ -59,7 +59,7 @@ class Learner:
         self._galleries = [Gallery(studio(sim), OFFICES, seeds, device) for sim, _ in worlds if network.matcher]
         self._matching = Matching(network.matcher, self._galleries) if network.matcher else None
         self._drills = self._make_drills(seeds)
-        self._teacher = load_teacher(settings.teacher.policy, network) if settings.teacher.policy else None
+        self._teacher = load_teacher(settings.teacher, network)
         self._rollouts = [self._rollout(sim, envs, seeds) for sim, envs in worlds]
         backward = [functools.partial(self._gradients, q_phase) for q_phase in (False, True)]
         capturable = self.capturable and not self._galleries  # they draw on the host

@@ -25,8 +25,12 @@ from sim_train.sim.settings import CameraSettings
 from sim_train.world.objects.stock import unmask
 
 
-def load_teacher(policy: str, pupil: Drqn) -> Drqn:
+def load_teacher(settings: TeacherSettings, pupil: Drqn) -> Drqn | None:
+    if not (policy := settings.policy):
+        return None
     teacher = load_network(policy)
+    if settings.view and (width := teacher.settings.embedding) != pupil.settings.embedding:
+        raise InputError(f"`teacher.view` needs network.embedding = {width}, as in {policy}")
     if (teacher.width, teacher.height) != (pupil.width, pupil.height):
         raise InputError(f"{policy} cannot teach a network that takes pictures of another size")
     if teacher.settings.goal and not pupil.settings.goal:

@@ -88,6 +88,11 @@ def test_train_matches_first_then_learns_from_a_teacher_and_exports_a_policy_tha
     assert load_policy(tmp_path / "run/policy.tflite").takes_goal
 
 
+def test_a_teachers_view_is_refused_for_a_network_of_another_width(tmp_path):
+    with pytest.raises(InputError, match="embedding = 256"):
+        report(*arguments(tmp_path, TINY + "[teacher]\npolicy = 'default'\nview = 1.0\n", 256))
+
+
 def test_a_policy_with_no_goal_is_not_scored_or_trained_among_objects():
     with pytest.raises(InputError, match="takes no goal picture"):
         evaluate(policy_agent("default"), SimSettings(objects=True), 0, 1)
