@@ -132,6 +132,16 @@ def test_a_damaged_index_of_policies_does_not_lose_the_target(tmp_path):
     assert (Rig(tmp_path).status().policy, Rig(tmp_path).status().target) == ("photo", "mug.jpg")
 
 
+def test_with_a_damaged_target_a_refused_install_changes_nothing_and_a_named_policy_is_rolled_back(tmp_path):
+    Policies(tmp_path).offer(runtime.policy_path("default"))
+    KeptTarget(tmp_path).write(MUG)
+    (tmp_path / "target/target.json").write_text("{")
+    refused = CliRunner().invoke(app, ["policy", "install", "photo", "--state-dir", str(tmp_path)])
+    assert "set the target again" in str(refused.exception)
+    assert CliRunner().invoke(app, ["policy", "rollback", "default", "--state-dir", str(tmp_path)]).exit_code == 0
+    assert [(each.name, each.state) for each in Policies(tmp_path).index().installed] == [("default", "rolled_back")]
+
+
 def test_every_crash_leaves_the_old_target_or_the_new_and_no_picture_of_another(tmp_path):
     (kept := KeptTarget(tmp_path)).write(MUG)
     left = []

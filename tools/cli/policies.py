@@ -40,9 +40,10 @@ def install(
     from robot.policies import Policies
 
     _prepare_change(state_dir)
+    by_photo = _seeks_a_photo(state_dir)  # first, or a damaged target would fail a command that has done its work
     entry = Policies(state_dir).offer(policy_path(policy), again)
     done = {"installed": entry.name}
-    if entry.takes_goal != _seeks_a_photo(state_dir):
+    if entry.takes_goal != by_photo:
         done["takes_effect"] = f"when the target is {'a photo' if entry.takes_goal else 'the pyramid'}"
     _report_change(state_dir, as_json, **done)
 
@@ -57,7 +58,8 @@ def rollback(
     from robot.policies import Policies
 
     _prepare_change(state_dir)
-    _report_change(state_dir, as_json, rolled_back=Policies(state_dir).roll_back(_seeks_a_photo(state_dir), name).name)
+    entry = Policies(state_dir).roll_back(not name and _seeks_a_photo(state_dir), name)
+    _report_change(state_dir, as_json, rolled_back=entry.name)
 
 
 def _seeks_a_photo(state_dir: Path) -> bool:
