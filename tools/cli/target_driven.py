@@ -36,7 +36,7 @@ def target_driven(
     weights: Weights = RESNET,
     as_json: AsJson = False,
 ) -> None:
-    """Test whether memory helps to reach a pictured target that was never trained on. About 30 CPU minutes."""
+    """Test whether memory helps to reach a pictured target that was never trained on. About 75 CPU minutes."""
     from policy.folder_lock import locked_folder
     from policy.settings_file import read_settings
     from sim_train.overrides import overridden
