@@ -51,9 +51,9 @@ $(BIN)/pip:
 	touch $@ .venv/installed
 
 # An old robot's runtime needs numpy 1, and so an environment of its own. Its wheels end at Linux and Python 3.11.
-.venv-tflite/installed: | $(BIN)/pip
+.venv-tflite/installed: Makefile | $(BIN)/pip
 	if $(BIN)/python -c 'import sys; sys.exit(sys.platform != "linux" or sys.version_info >= (3, 12))'; then \
 	    $(BIN)/python -m venv $(@D) && \
-	    $(@D)/bin/python $(PIP) tflite-runtime 'numpy<2' opencv-python-headless msgspec safetensors && \
+	    $(@D)/bin/python $(PIP) tflite-runtime 'numpy<2' opencv-python-headless pillow msgspec safetensors && \
 	    touch $@; \
 	fi

@@ -116,7 +116,7 @@ class Drqn(nn.Module):
 
     def claim_logit(self, outputs: Outputs) -> Tensor:
         """What the robot goes by, and a policy file gives as `found`."""
-        return outputs.found + self.settings.boldness
+        return outputs.found + self.settings.boldness if self.matcher else outputs.found
 
     @torch.no_grad()
     def match(self, images: Tensor, goals: Tensor | None) -> Tensor:

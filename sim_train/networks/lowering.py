@@ -71,7 +71,6 @@ def lower(network: Drqn, ceilings: Ceilings) -> bytes:
     found = graph.dense(graph.dense_int8(features, *layer(network.claim_hidden), relu=True), *layer(network.claim))
     if match is not None:
         found = graph.minimum(found, _evidence(graph, match))
-    if network.settings.boldness:
         found = graph.add(found, graph.constant(np.array([network.settings.boldness], np.float32)))
     return graph.finish({network.actor.output: answer, "found": found, next_name("h"): h, next_name("c"): c})
 

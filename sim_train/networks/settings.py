@@ -21,8 +21,8 @@ class NetworkSettings(Settings, frozen=True):
     patch: Patch = 4  # the first convolution's kernel and stride, in pixels
     goal: bool = False  # true: it takes a picture of the target, and trains among generated objects
     matcher: Width = 96  # channels of the encoder that the goal picture and the camera's share
-    # Added to the claim's logit. An object may look like another from every side, so that one is never 95% sure.
-    boldness: Annotated[float, Meta(ge=-10, le=10)] = 0.0
+    # With a goal, added to the claim's logit: an object may look so like another that one is never 95% sure.
+    boldness: Annotated[float, Meta(ge=-10, le=10)] = 2.0
 
     def __post_init__(self) -> None:
         if self.goal and self.patch != 4:

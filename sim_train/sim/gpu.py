@@ -15,6 +15,7 @@ import numba
 import numpy as np
 
 from policy.errors import InputError
+from policy.extras import install_command
 from sim_train.sim import stages
 from sim_train.sim import state as st
 from sim_train.sim.batch import dressed, generator_of, rules_of
@@ -85,7 +86,7 @@ class GpuBatch:
         if settings.renderer != "builtin":
             raise InputError(f"only the built-in renderer runs on CUDA, not {settings.renderer}")
         if not cuda.is_available():
-            raise InputError("numba finds no CUDA device; it needs an NVIDIA driver and: pip install '.[cuda]'")
+            raise InputError(f"numba finds no CUDA device; it needs an NVIDIA driver and: {install_command('cuda')}")
         cuda.select_device(device)
         warnings.filterwarnings("ignore", message=".*Grid size.*")  # a small batch is the caller's choice
         self.settings, self.envs, self.seeds = settings, envs, seeds or itertools.count()

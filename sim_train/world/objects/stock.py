@@ -57,7 +57,8 @@ def unmask(scene: sc.Scenes) -> None:
     boxes, half_m = scene.boxes[first : info["boxes"]], (PYRAMID_HALF_M, PYRAMID_HALF_M)
     others, place = boxes[boxes["material"] >= palette.OBJECTS + COATS], (info["target_x"], info["target_y"], 0.0)
     boxes[: len(others)], info["boxes"] = others, first + len(others)
-    sc.add_box(scene, place, half_m, (0.0, PYRAMID_HEIGHT_M), palette.TARGET, sc.PYRAMID)
+    if len(others) < len(boxes):
+        sc.add_box(scene, place, half_m, (0.0, PYRAMID_HEIGHT_M), palette.TARGET, sc.PYRAMID)
     scene.materials["colours"][palette.OBJECTS :] = GREY
     placing.refresh(scene)
 
