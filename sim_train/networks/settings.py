@@ -22,7 +22,7 @@ class NetworkSettings(Settings, frozen=True):
     goal: bool = False  # true: it takes a picture of the target, and trains among generated objects
     matcher: Width = 96  # channels of the encoder that the goal picture and the camera's share
     # With a goal, added to the claim's logit: an object may look so like another that one is never 95% sure.
-    boldness: Annotated[float, Meta(ge=-10, le=10)] = 2.0
+    boldness: Annotated[float, Meta(ge=-10, le=10)] = 1.5
 
     def __post_init__(self) -> None:
         if self.goal and self.patch != 4:

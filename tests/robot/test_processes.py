@@ -193,7 +193,7 @@ def test_it_may_start_at_boot_and_lends_its_senses_while_it_runs(emulator, stack
     until(emulator, lambda: driving(emulator))
     asked = stack.enter_context(ThreadPoolExecutor(1)).submit(take_snapshot, tmp_path)
     until(emulator, asked.done)
-    _, feedback, _, frame, _ = asked.result()
+    feedback, frame = asked.result().feedback, asked.result().frame
     assert (feedback.firmware, feedback.battery_dv, frame.rgb.shape) == ((1, 2, 0), 160, (240, 320, 3))
     assert frame.depth_mm[0, 0] == 6000
     looked = command(emulator, "look", "--policy", forward_policy, "--state-dir", tmp_path, "--json")

@@ -69,16 +69,22 @@ def train_command(
 def export_command(
     run: Annotated[Path, typer.Argument(help="A run's folder, or a checkpoint.")] = Path("runs/train"),
     out: Annotated[Path | None, typer.Option(help="By default it goes beside the checkpoint.")] = None,
+    boldness: Annotated[float | None, typer.Option(help="With a goal: how readily it claims, in logits.")] = None,
 ) -> None:
     """Write a checkpoint, finished or not, as an int8 policy file."""
     load_torch()
     from policy.file import POLICY_NAME
     from sim_train.learn.checkpoint import load_checkpoint
     from sim_train.learn.publish import export_checkpoint
+    from sim_train.overrides import overridden
 
     trained, out = load_checkpoint(run), out or (run if run.is_dir() else run.parent) / POLICY_NAME
     if out.is_dir() or out.suffix != ".tflite":
         raise InputError(f"--out {out}: name a file that ends in .tflite")
+    if boldness is not None:
+        if not trained.progress.settings.network.goal:
+            raise InputError(f"--boldness is for a network with a goal picture, which {run} does not hold")
+        trained.progress.settings = overridden(trained.progress.settings, {"network": {"boldness": boldness}})
     with progress("exporting the policy"):
         export_checkpoint(trained, out)
     print(f"Wrote {out}, trained for {trained.progress.frames:,} frames.")

@@ -12,9 +12,9 @@ from policy.record import read_episode
 from robot.sync.ledger import Ledger
 from sim_train.adapt.archive import Recording
 from sim_train.adapt.site import SiteFit
-from sim_train.learn.teacher import PlainView
 from sim_train.learn.offices import training_offices
 from sim_train.learn.settings import TrainSettings
+from sim_train.learn.teacher import PlainView
 from sim_train.render.mesh import build_mesh
 from sim_train.sim.batch import Batch
 from sim_train.sim.settings import BaseSettings, CameraSettings, SimSettings

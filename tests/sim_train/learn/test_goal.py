@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import torch
 from msgspec.structs import replace
+from typer.testing import CliRunner
 
 from policy.errors import InputError
 from policy.goal import goal_input
@@ -28,6 +29,7 @@ from sim_train.sim.settings import SimSettings
 from tests import policies
 from tests.sim_train.learn.test_train import TINY, arguments, logged
 from tests.sim_train.learn.test_variants import report
+from tools.cli.main import app
 
 CPU = torch.device("cpu")
 GOAL = replace(policies.TINY, goal=True, matcher=16)
@@ -85,7 +87,12 @@ def test_train_matches_first_then_learns_from_a_teacher_and_exports_a_policy_tha
     assert report(*arguments(tmp_path, text, 256 * 6))["target"] == "object"
     assert [frames for frames, _ in logged(tmp_path, "named")] == [256, 512, 768]
     assert [frames for frames, _ in logged(tmp_path, "loss/teacher")] == [1024, 1280, 1536]
-    assert load_policy(tmp_path / "run/policy.tflite").takes_goal
+    CliRunner().invoke(app, ["export", str(tmp_path / "run"), f"--out={tmp_path / 'bold.tflite'}", "--boldness=4.5"])
+    image, logits = policies.drifting_episode(1)[0][0], []
+    for policy in map(load_policy, (tmp_path / "run/policy.tflite", tmp_path / "bold.tflite")):
+        decision, _ = policy.step(image, np.zeros(4), policy.blank_memory(), goal_input(image[..., :3].copy()))
+        logits.append(decision.found_logit)
+    assert logits[1] - logits[0] == pytest.approx(4.5 - GOAL.boldness, abs=1e-3)
 
 
 def test_a_teachers_view_is_refused_for_a_network_of_another_width(tmp_path):
