@@ -46,9 +46,8 @@ class Steward:
 
     def follow(self, entry: Entry) -> None:
         if isinstance(entry, Beginning):
-            if (
-                goal := None if entry.goal is None else entry.goal.tobytes()
-            ) != self._goal:  # where it stood before says nothing of another target
+            goal = None if entry.goal is None else entry.goal.tobytes()
+            if goal != self._goal:  # where it stood before says nothing of another target
                 self._goal, self._ended = goal, None
             self._watch = None if entry.trial or self._pinned else Watch(entry, self._ended)
         elif not (watch := self._watch):
